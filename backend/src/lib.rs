@@ -1,0 +1,13 @@
+//! A compiler back end for ia32, ARMv7, PowerPC32 and MIPS32 that checks its own work.
+
+#![forbid(unsafe_code)]
+
+pub mod analysis;
+pub mod ir;
+pub mod legalize;
+
+mod error;
+mod options;
+
+pub use error::{Error, Violation};
+pub use options::{Options, Selector, Verify};

@@ -1,0 +1,1 @@
+//! The oracle: a reference interpreter, a program generator, and a comparison with compiled code.

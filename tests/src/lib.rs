@@ -1,0 +1,1 @@
+//! Code shared by the integration tests and the benchmarks.
