@@ -5,6 +5,7 @@
 pub mod analysis;
 pub mod ir;
 pub mod legalize;
+pub mod llvm;
 pub mod regs;
 
 mod error;

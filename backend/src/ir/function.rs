@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut, Range};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use smallvec::SmallVec;
 
-use super::{Aggregate, AggregateId, Features, Op, Signature, SignatureId, Type, entity};
+use super::{Aggregate, AggregateId, AggregateKind, Features, Op, Signature, SignatureId, Type, entity};
 
 entity!(
     /// A constant, a parameter, or an instruction and its result.
@@ -242,6 +242,29 @@ impl Function {
     pub fn set_incoming(&mut self, phi: Value, incoming: &[(Block, Value)]) {
         self.values[phi].op = Op::Phi(Span::push(&mut self.phi_blocks, incoming.iter().map(|edge| edge.0)));
         self.values[phi].args = Span::push(&mut self.operands, incoming.iter().map(|edge| edge.1));
+    }
+
+    /// A type as LLVM spells it.
+    pub fn type_name(&self, ty: Type) -> String {
+        match ty {
+            Type::Void => "void".into(),
+            Type::Int(bits) => format!("i{bits}"),
+            Type::Ptr => "ptr".into(),
+            Type::F32 => "float".into(),
+            Type::F64 => "double".into(),
+            Type::F80 => "x86_fp80".into(),
+            Type::DoubleDouble => "ppc_fp128".into(),
+            Type::Vector(lane, count) => format!("<{count} x {}>", self.type_name(lane.into())),
+            Type::Aggregate(id) => {
+                let Some(Aggregate { kind, fields, .. }) = self.aggregates.get(id) else { return id.to_string() };
+                let members = || fields.iter().map(|field| self.type_name(field.ty)).collect::<Vec<_>>().join(", ");
+                match *kind {
+                    AggregateKind::Struct => format!("{{ {} }}", members()),
+                    AggregateKind::Packed => format!("<{{ {} }}>", members()),
+                    AggregateKind::Array(element) => format!("[{} x {}]", fields.len(), self.type_name(element)),
+                }
+            }
+        }
     }
 
     /// Visits the types of the register-sized parts of a value of type `ty`: `i32`, `f32` or `f64`.

@@ -10,6 +10,7 @@ mod module;
 mod op;
 mod signature;
 mod types;
+mod verify;
 
 pub use arch::*;
 pub use function::*;
@@ -17,6 +18,7 @@ pub use module::*;
 pub use op::*;
 pub use signature::*;
 pub use types::*;
+pub use verify::{Flaw, Verifier, verify};
 
 /// Declares a `u32` index type with the prefix that dumps print before its number.
 macro_rules! entity {

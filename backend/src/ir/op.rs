@@ -146,6 +146,16 @@ impl Op {
         !self.is_constant() && !matches!(self, Op::Param(_))
     }
 
+    /// The same operation with these flags, if it has any.
+    pub fn with_flags(self, flags: Flags) -> Op {
+        match self {
+            Op::Binary(op, _) => Op::Binary(op, flags),
+            Op::Unary(op, _) => Op::Unary(op, flags),
+            Op::Cast(op, _) => Op::Cast(op, flags),
+            other => other,
+        }
+    }
+
     /// Whether this ends a block.
     pub fn is_terminator(self) -> bool {
         use Op::*;
@@ -203,6 +213,13 @@ pub enum BinaryOp {
     Maximum,
 }
 
+impl BinaryOp {
+    /// Whether it works on floats, not integers.
+    pub fn is_float(self) -> bool {
+        self as u8 >= BinaryOp::FAdd as u8
+    }
+}
+
 /// An operation on one value of the result's type, named as LLVM's instruction or intrinsic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "the names are LLVM's")]
@@ -223,6 +240,13 @@ pub enum UnaryOp {
     RoundEven,
     Rint,
     NearbyInt,
+}
+
+impl UnaryOp {
+    /// Whether it works on floats, not integers.
+    pub fn is_float(self) -> bool {
+        self as u8 >= UnaryOp::FNeg as u8
+    }
 }
 
 /// An operation on three values of the result's type.

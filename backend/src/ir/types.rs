@@ -82,6 +82,16 @@ impl Type {
         }
     }
 
+    /// A vector's number of lanes.
+    pub fn lanes(self) -> Option<u16> {
+        if let Type::Vector(_, count) = self { Some(count) } else { None }
+    }
+
+    /// The type of the same shape with another scalar: a vector for a vector, else the scalar itself.
+    pub fn with_lane(self, lane: Lane) -> Type {
+        self.lanes().map_or(lane.into(), |count| Type::Vector(lane, count))
+    }
+
     /// This type as a lane, if vectors can hold it.
     pub fn as_lane(self) -> Option<Lane> {
         match self {
