@@ -1,0 +1,188 @@
+//! Signatures, calls and returns. A function calls only those made before it, so there is no recursion.
+
+use affirm_backend::ir::{
+    Align, CallFlags, Convention, Definition, Extension, Extent, Function, Linkage, Op, Param, Passing, Place,
+    Signature, Symbol, Tail, Type, Value,
+};
+
+use super::Program;
+use super::body::{Body, Scope};
+use super::dice::Dice;
+use super::memory::{Content, Region};
+
+/// The most instructions that one call statement may execute, over all rounds of the loops around it.
+const CALL_COST_LIMIT: u32 = 1500;
+
+/// A function that may be called.
+#[derive(Clone, Copy)]
+pub(super) struct Callee {
+    pub symbol: Symbol,
+    /// At most how many instructions a call executes.
+    pub cost: u32,
+}
+
+/// Whether the C ABI says how to pass the type.
+fn is_c_type(ty: Type) -> bool {
+    matches!(ty, Type::Int(1 | 8 | 16 | 32 | 64) | Type::F32 | Type::F64 | Type::Ptr)
+}
+
+fn extent(dice: &mut Dice) -> Extent {
+    let align = dice.pick(&[4, 4, 8, 1, 2]);
+    let size: u32 = dice.pick(&[8, 4, 12, 16, 20, 1, 3, 6, 13, 32, 40, 64]);
+    Extent { size: size.next_multiple_of(align), align: Align::of(align) }
+}
+
+impl Program {
+    fn param(&self, dice: &mut Dice, linkage: Linkage) -> Param {
+        let ty = dice.pick_where(&self.recipe.types, |&ty| linkage.is_local() || is_c_type(ty));
+        let mut param = Param::new(ty.copied().unwrap_or(Type::I32));
+        if matches!(param.ty, Type::Int(1 | 8 | 16)) {
+            param.extension = dice.pick(&[Extension::Zero, Extension::Sign, Extension::Any]);
+        }
+        param
+    }
+
+    /// Only a local function has types or a convention for which no ABI speaks.
+    pub fn signature(&self, dice: &mut Dice, linkage: Linkage) -> Signature {
+        // Equal signatures make room for indirect calls to several functions, and for tail calls.
+        let earlier = dice.pick_where(&self.callees, |callee| self.module.symbols[callee.symbol].linkage == linkage);
+        let earlier = earlier.map(|callee| self.signature_of(callee.symbol));
+        if let Some(earlier) = earlier.filter(|earlier| earlier.fixed_params.is_none() && dice.one_in(4)) {
+            return earlier.clone();
+        }
+        let mut signature = Signature::new([], Type::Void);
+        let has_memory = self.recipe.types.contains(&Type::Ptr);
+        for _ in 0..dice.within(self.recipe.params.clone()) {
+            signature.params.push(if has_memory && dice.one_in(12) {
+                Param { passing: Passing::Copy(extent(dice)), ..Param::new(Type::Ptr) }
+            } else {
+                self.param(dice, linkage)
+            });
+        }
+        match (dice.below(10), earlier) {
+            (9, _) if has_memory => {
+                signature.params.insert(0, Param { passing: Passing::Result(extent(dice)), ..Param::new(Type::Ptr) });
+            }
+            (8, _) => {}
+            (5..=7, Some(earlier)) => signature.result = earlier.result,
+            _ => signature.result = self.param(dice, linkage),
+        }
+        if linkage.is_local() && dice.one_in(2) {
+            signature.convention = Convention::Fast;
+        }
+        signature
+    }
+
+    fn signature_of(&self, symbol: Symbol) -> &Signature {
+        &self.module.symbols[symbol].function().expect("a callee is a function").signature
+    }
+
+    /// Declares a function that the oracle records calls of.
+    fn declare(&mut self, dice: &mut Dice) -> Callee {
+        let mut signature = self.signature(dice, Linkage::External);
+        if signature.result.ty == Type::Ptr {
+            // The pointer that it would return is null.
+            signature.result = Param::new(Type::I32);
+        }
+        if !signature.params.is_empty() && dice.one_in(3) {
+            signature.params.truncate(dice.within(1..=4) as usize);
+            signature.fixed_params = Some(signature.params.len() as u32);
+        }
+        let definition = Definition::Function(Box::new(Function::new(signature)));
+        let symbol = self.add_symbol(format!("ext{}", self.callees.len()), Linkage::External, definition);
+        self.callees.push(Callee { symbol, cost: 1 });
+        Callee { symbol, cost: 1 }
+    }
+}
+
+impl Body<'_, '_> {
+    /// Puts the parameters in scope.
+    pub fn receive(&mut self) {
+        for index in 0..self.function.signature.params.len() {
+            let base = self.function.param(index);
+            match self.function.signature.params[index].passing {
+                Passing::Value => self.offer(base),
+                passing @ (Passing::Copy(extent) | Passing::Result(extent)) => {
+                    self.has_locals |= matches!(passing, Passing::Copy(_));
+                    self.regions.push(Region { base, extent, content: Content::Bytes });
+                }
+            }
+        }
+    }
+
+    /// A function that is cheap enough to call from here and whose signature `fits`.
+    fn callee(&mut self, fits: impl Fn(&Signature) -> bool) -> Option<Callee> {
+        let (program, limit) = (&*self.program, CALL_COST_LIMIT / self.repeats);
+        let suits = |callee: &Callee| callee.cost <= limit && fits(program.signature_of(callee.symbol));
+        self.dice.pick_where(&program.callees, suits).copied()
+    }
+
+    pub fn call_statement(&mut self) {
+        let known = self.callee(|_| true).filter(|_| !self.dice.one_in(4));
+        let callee = known.unwrap_or_else(|| self.program.declare(self.dice));
+        self.call_and_offer(callee);
+    }
+
+    pub fn call_and_offer(&mut self, callee: Callee) {
+        let result = self.call(callee, Tail::No);
+        if self.ty(result) != Type::Void && !self.dice.one_in(10) {
+            self.offer(result);
+        }
+    }
+
+    fn call(&mut self, callee: Callee, tail: Tail) -> Value {
+        self.program.uncalled.retain(|other| other.symbol != callee.symbol);
+        self.cost += self.repeats * callee.cost;
+        let mut signature = self.program.signature_of(callee.symbol).clone();
+        let mut args = vec![self.call_target(callee.symbol, &signature)];
+        if signature.fixed_params.is_some() {
+            for _ in 0..self.dice.within(self.program.recipe.params.clone()) {
+                let promoted = self.type_where(|ty| matches!(ty, Type::Int(32 | 64) | Type::F64 | Type::Ptr));
+                signature.params.push(Param::new(promoted));
+            }
+        }
+        args.extend(signature.params.iter().map(|param| match param.passing {
+            Passing::Value if self.dice.one_in(5) => self.any_constant(param.ty),
+            Passing::Value | Passing::Copy(_) | Passing::Result(_) => self.value(param.ty),
+        }));
+        let (result, signatures) = (signature.result.ty, &mut self.function.signatures);
+        let id =
+            signatures.keys().find(|&id| signatures[id] == signature).unwrap_or_else(|| signatures.push(signature));
+        self.emit(Op::Call(id, CallFlags { tail, ..CallFlags::default() }), result, &args)
+    }
+
+    /// The address of `symbol`, or one chosen at run time from it and a function like it.
+    fn call_target(&mut self, symbol: Symbol, signature: &Signature) -> Value {
+        let direct = self.address_of(symbol, 0);
+        if !self.dice.one_in(4) {
+            return direct;
+        }
+        let other = self.callee(|other| other == signature).map_or(symbol, |other| other.symbol);
+        if other == symbol || self.dice.one_in(2) {
+            return self.table_lookup(&[symbol, other].map(|symbol| (Place::Symbol(symbol), 0)));
+        }
+        let (condition, other) = (self.condition(), self.address_of(other, 0));
+        self.select(condition, direct, other)
+    }
+
+    /// Observes what is left of `scope` and returns, perhaps by a tail call.
+    pub fn finish(&mut self, scope: Scope, is_last: bool) {
+        let result = self.function.signature.result;
+        // Inside a loop, stack memory that is not made yet may reach this point in a later round.
+        let may_hand_over = !self.has_locals && (is_last || self.repeats == 1);
+        let heir = self.callee(|signature| signature.result == result).filter(|_| may_hand_over && self.dice.one_in(2));
+        let value = if let Some(heir) = heir {
+            self.settle(scope);
+            self.call(heir, Tail::May)
+        } else {
+            let value = match result.ty {
+                Type::Void => self.word(0),
+                Type::Ptr if !may_hand_over => self.pointer_to_variable(),
+                ty => self.value(ty),
+            };
+            self.settle(scope);
+            value
+        };
+        self.emit(Op::Return, Type::Void, &[value][..usize::from(result.ty != Type::Void)]);
+    }
+}

@@ -1,0 +1,153 @@
+//! Random programs, with their inputs.
+//!
+//! Requires nothing of the bytes that it draws from: too few make a small program.
+//! Ensures: the module is valid; each invocation is defined and terminates; what it computes reaches a result, a
+//! visible variable, the arena or a recorded call.
+
+mod arithmetic;
+mod body;
+mod calls;
+mod control;
+mod dice;
+mod idioms;
+mod members;
+mod memory;
+mod profile;
+
+use affirm_backend::ir::{
+    Aggregate, AggregateId, Align, Arch, Attributes, Definition, Features, Function, Initializer, Linkage, Module,
+    Symbol, SymbolData, Variable,
+};
+use arbitrary::Unstructured;
+use cranelift_entity::PrimaryMap;
+
+use body::Body;
+use calls::Callee;
+use dice::Dice;
+use memory::Region;
+pub use profile::Profile;
+use profile::Recipe;
+
+/// More bytes than all but the largest programs draw.
+const SEEDED_BYTES: usize = 6 << 10;
+
+/// The bytes that a seed stands for.
+pub fn seeded_bytes(seed: u64) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(SEEDED_BYTES);
+    let mut state = mix(seed);
+    while bytes.len() < SEEDED_BYTES {
+        state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        bytes.extend(mix(state).to_le_bytes());
+    }
+    bytes
+}
+
+/// The output function of SplitMix64: a permutation in which each bit depends on all.
+pub fn mix(word: u64) -> u64 {
+    let word = (word ^ word >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let word = (word ^ word >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    word ^ word >> 31
+}
+
+/// A program of one of `profiles`, or with none given of any.
+pub fn program(bytes: &[u8], arch: Arch, profiles: &[Profile]) -> Module {
+    draw_program(&mut Dice(Unstructured::new(bytes)), arch, profiles)
+}
+
+fn draw_program(dice: &mut Dice, arch: Arch, profiles: &[Profile]) -> Module {
+    let profile = if profiles.is_empty() { Profile::draw(dice) } else { dice.pick(profiles) };
+    let mut program = Program::new(dice, arch, profile);
+    program.add_functions(dice);
+    program.finish()
+}
+
+/// A module under construction.
+struct Program {
+    module: Module,
+    recipe: Recipe,
+    features: Features,
+    /// Every function gets the same table, so that a signature means the same in caller and callee.
+    aggregates: PrimaryMap<AggregateId, Aggregate>,
+    variables: Vec<Region<Symbol>>,
+    callees: Vec<Callee>,
+    /// Local functions that nothing calls yet.
+    uncalled: Vec<Callee>,
+    /// The variable that values are written to in order to be compared.
+    results: Symbol,
+    results_size: u32,
+    /// How many instructions are still to be put between a branch and its target.
+    filler: u32,
+}
+
+impl Program {
+    fn new(dice: &mut Dice, arch: Arch, profile: Profile) -> Program {
+        let mut module = Module::new(arch);
+        let results = module.symbols.push(SymbolData::new("results", Definition::Variable(Variable::default())));
+        let (hardware_divide, d32, neon) = (dice.one_in(2), dice.one_in(2), dice.one_in(2));
+        let features = Features { hardware_divide, d32, neon: neon && d32 };
+        // At three machine instructions each, these straddle the reach of PowerPC's and of MIPS's branches.
+        let filler = if matches!(arch, Arch::Mips | Arch::Mipsel) { 10_800..=12_000 } else { 2_600..=4_400 };
+        let mut program = Program {
+            module,
+            recipe: profile.recipe(dice),
+            features: if arch == Arch::Arm { features } else { Features::default() },
+            aggregates: PrimaryMap::new(),
+            variables: Vec::new(),
+            callees: Vec::new(),
+            uncalled: Vec::new(),
+            results,
+            results_size: 0,
+            filler: if profile == Profile::FarBranches { dice.within(filler) } else { 0 },
+        };
+        program.add_variables(dice);
+        if profile == Profile::Aggregates {
+            program.add_aggregates(dice);
+        }
+        program
+    }
+
+    fn add_symbol(&mut self, name: String, linkage: Linkage, definition: Definition) -> Symbol {
+        self.module.symbols.push(SymbolData { linkage, dso_local: true, ..SymbolData::new(name, definition) })
+    }
+
+    /// Adds the functions, callees first. The last is visible and calls every local one that no other calls.
+    fn add_functions(&mut self, dice: &mut Dice) {
+        let count = dice.within(self.recipe.functions.clone());
+        let size = dice.pick(&[12, 30, 50, 70, 90, 110, 150]);
+        for index in 0..count {
+            let is_last = index + 1 == count;
+            let linkage = if is_last || dice.one_in(3) { Linkage::External } else { Linkage::Internal };
+            let budget = if is_last { size * 2 / (count + 1) } else { size / (count + 1) };
+            self.add_function(dice, format!("f{index}"), linkage, budget, is_last);
+        }
+    }
+
+    fn add_function(&mut self, dice: &mut Dice, name: String, linkage: Linkage, budget: u32, is_last: bool) {
+        let mut function = Function::new(self.signature(dice, linkage));
+        function.aggregates.clone_from(&self.aggregates);
+        function.attributes = Attributes { features: self.features, ..Attributes::default() };
+        let symbol = self.add_symbol(name, linkage, Definition::Variable(Variable::default()));
+        let mut body = Body::new(dice, self, symbol, function, budget);
+        let scope = body.scope();
+        body.receive();
+        body.statements(budget / 2);
+        while let Some(&callee) = body.program.uncalled.last().filter(|_| is_last) {
+            body.call_and_offer(callee);
+        }
+        body.statements(budget);
+        body.finish(scope, true);
+        let (callee, function) = (Callee { symbol, cost: body.cost }, body.function);
+        self.module.symbols[symbol].definition = Definition::Function(Box::new(function));
+        self.callees.push(callee);
+        self.uncalled.extend(linkage.is_local().then_some(callee));
+    }
+
+    fn finish(mut self) -> Module {
+        let initializer = Some(Initializer::default());
+        let results = &mut self.module.symbols[self.results];
+        results.definition =
+            Definition::Variable(Variable { size: self.results_size.max(1), initializer, ..Variable::default() });
+        (results.align, results.dso_local) = (Align::of(8), true);
+        self.module
+    }
+}
