@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod analysis;
+pub mod emit;
 pub mod ir;
 pub mod legalize;
 pub mod llvm;
