@@ -241,7 +241,9 @@ impl BankBuilder {
             paths.extend(self.registers[part.index()].indices.iter().map(|(inner, sub)| (outer, inner, *sub)));
         }
         // A sub-register keeps its index unless an earlier one has it: `al` is the `lo8` of `eax` as it is of `ax`.
-        let inherited = paths.iter().map(|&(_, inner, sub)| (inner.clone(), sub));
+        // An inferred index is a path from its own register, so it is not passed on.
+        let inherited =
+            paths.iter().filter(|(_, inner, _)| !inner.contains('.')).map(|&(_, inner, sub)| (inner.clone(), sub));
         let composed = paths.iter().filter_map(|&(outer, inner, sub)| {
             let composition = self.compositions.iter().find(|c| c.outer == outer && c.inner == inner)?;
             Some((composition.result.to_owned(), sub))

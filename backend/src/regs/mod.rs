@@ -8,6 +8,8 @@ mod bank;
 mod builder;
 mod lists;
 mod sets;
+#[cfg(test)]
+mod tests;
 
 pub use allowed::Allowed;
 pub use bank::{Bank, ClassData};
