@@ -7,7 +7,10 @@ pub mod emit;
 pub mod ir;
 pub mod legalize;
 pub mod llvm;
+pub mod machine;
 pub mod regs;
+pub mod select;
+pub mod target;
 
 mod error;
 mod options;

@@ -1,0 +1,194 @@
+//! The walk over a function, and the instructions that are the same on every target.
+
+use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
+
+use super::selection::{Facts, Tables};
+use super::{Rules, Selection};
+use crate::Error;
+use crate::ir::{self, Block, CastOp, Intrinsic, Module, Op, Position, Type, Value};
+use crate::machine::{Function, Opcode, Operand, Origin, Slot, VReg};
+
+/// Selects functions, one after another.
+#[derive(Debug, Default)]
+pub struct Selector {
+    tables: Tables,
+    renamed: Vec<VReg>,
+}
+
+impl Selector {
+    /// Fills `function`, which is freshly reset, with machine SSA for legal IR.
+    pub fn run(
+        &mut self,
+        rules: &dyn Rules,
+        module: &Module,
+        ir: &ir::Function,
+        function: &mut Function,
+    ) -> Result<(), Error> {
+        self.tables.start(ir);
+        function.data.labels.extend(ir.labels.values());
+        let (isa, tables) = (rules.isa(), &mut self.tables);
+        let (block, current, position) = (Block::ENTRY, Value::new(0), Position::NONE);
+        let mut cx = Selection { module, ir, function, isa, rules, tables, block, current, position };
+        cx.assign_own()?;
+        for block in ir.blocks.keys().rev() {
+            cx.select_block(block)?;
+        }
+        self.resolve_aliases(function);
+
+        // The emergency slot lies just above the outgoing arguments, and must be within reach of some register.
+        let reach = isa.frame.spill_offsets[0].max as u32 / 2;
+        function.frame.has_frame_pointer |=
+            function.frame.is_dynamic || function.slots[Slot::OUTGOING].extent.size > reach;
+        Ok(())
+    }
+
+    fn resolve_aliases(&mut self, function: &mut Function) {
+        if self.tables.aliases.is_empty() {
+            return;
+        }
+        self.renamed.clear();
+        self.renamed.extend(function.vregs.keys());
+        // Definitions are selected after their uses, so a chain of aliases resolves from its last link.
+        for &(result, value) in self.tables.aliases.iter().rev() {
+            self.renamed[result.index()] = self.renamed[value.index()];
+        }
+        for operand in &mut function.operands {
+            if let Operand::Reg(operand) = operand
+                && operand.vreg != VReg::NONE
+            {
+                operand.vreg = self.renamed[operand.vreg.index()];
+            }
+        }
+    }
+}
+
+impl Tables {
+    fn start(&mut self, ir: &ir::Function) {
+        self.needed.clear();
+        self.aliases.clear();
+        self.constants.clear();
+        self.referents.clear();
+        self.entry.clear();
+        self.transfer_slot = None;
+        self.facts.clear();
+        self.facts.resize(
+            ir.values.len(),
+            Facts { vreg: VReg::NONE, block: Block::ENTRY, epoch: 0, uses: 0, feeds_phi: false },
+        );
+        let mut epoch = 0;
+        for (block, data) in ir.blocks.iter() {
+            for &value in &data.insts {
+                let (op, facts) = (ir[value].op, &mut self.facts[value.index()]);
+                (facts.block, facts.epoch) = (block, epoch);
+                epoch += u32::from(op.has_effect());
+                for arg in ir.args(value) {
+                    let facts = &mut self.facts[arg.index()];
+                    facts.uses += 1;
+                    facts.feeds_phi |= matches!(op, Op::Phi(_));
+                }
+            }
+        }
+    }
+}
+
+impl Selection<'_> {
+    fn select_block(&mut self, block: Block) -> Result<(), Error> {
+        let ir = self.ir;
+        self.block = block;
+        self.tables.emitted.clear();
+        let phis = ir.phis(block);
+        let mut body = &ir[block].insts[phis.len()..];
+        if let Some((call, before)) = self.tail_call(body)? {
+            self.sequence(call, |cx| cx.select_call(call, true))?;
+            body = before;
+        }
+        for &value in body.iter().rev() {
+            if self.is_wanted(value) {
+                self.sequence(value, |cx| cx.select(value))?;
+            }
+        }
+        if block == Block::ENTRY {
+            self.sequence(ir[block].insts[0], Selection::select_entry)?;
+        } else if !phis.is_empty() {
+            let defs: SmallVec<[Operand; 16]> = phis.iter().map(|&phi| self.def(phi)).collect();
+            self.emit(Opcode::PHIS, &defs);
+        }
+        self.function.code.set(block, self.tables.emitted.iter().rev().copied());
+        self.function.successors.set(block, ir[block].successors.iter().copied());
+        Ok(())
+    }
+
+    /// Runs a rule, and puts what it emits before all that is emitted so far.
+    #[inline]
+    fn sequence(&mut self, value: Value, rule: impl FnOnce(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
+        (self.current, self.position) = (value, self.ir.position(value));
+        let start = self.tables.emitted.len();
+        rule(self)?;
+        self.tables.emitted[start..].reverse();
+        Ok(())
+    }
+
+    /// Whether an instruction has an effect, or a result that is asked for and is not a mere name for something else.
+    #[inline]
+    fn is_wanted(&self, value: Value) -> bool {
+        let (ir::Inst { op, ty, .. }, vreg) = (self.ir[value], self.facts(value).vreg);
+        match op {
+            _ if vreg == VReg::NONE => op.has_effect(),
+            Op::Part(..) | Op::Join | Op::Cast(CastOp::ZExt, _) => false,
+            _ if self.function.vregs.get(vreg).is_some_and(|data| matches!(data.origin, Origin::Constant(_))) => {
+                op.has_effect()
+            }
+            _ => op.has_effect() || self.is_needed(vreg) || ty == Type::I64,
+        }
+    }
+
+    fn select(&mut self, value: Value) -> Result<(), Error> {
+        let (rules, successors) = (self.rules, &self.ir[self.block].successors);
+        match self.op(value) {
+            Op::Call(..) => self.select_call(value, false)?,
+            Op::Return => self.select_return(value),
+            Op::Unreachable => _ = self.emit(Opcode::UNREACHABLE, &[]),
+            Op::Jump => self.select_jump(successors[0]),
+            Op::Branch => {
+                let condition = self.condition(self.ir.args(value)[0]);
+                rules.branch(self, condition, successors[0]);
+                self.emit(Opcode::JUMP, &[Operand::Block(successors[1])]);
+            }
+            Op::Intrinsic(Intrinsic::Barrier) => {
+                self.emit(Opcode::BARRIER, &[]);
+                if let &[operand] = self.ir.args(value)
+                    && self.ty(value) != Type::Void
+                {
+                    let (result, operand) = (self.result(value), self.reg(operand));
+                    self.alias(result, operand);
+                }
+            }
+            op => {
+                self.function.frame.is_dynamic |=
+                    matches!(op, Op::DynamicAlloca(_) | Op::Intrinsic(Intrinsic::StackRestore));
+                self.function.frame.has_frame_pointer |= op == Op::Intrinsic(Intrinsic::FrameAddress);
+                rules.select(self, value)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn select_jump(&mut self, target: Block) {
+        let ir = self.ir;
+        let mut operands: SmallVec<[Operand; 16]> = SmallVec::from_slice(&[Operand::Block(target)]);
+        // The phis of a block nearly always list their predecessors in one order, which is mostly ascending.
+        let mut index = 0;
+        for &phi in ir.phis(target) {
+            let Op::Phi(span) = ir[phi].op else { continue };
+            let blocks = &ir.phi_blocks[span.range()];
+            if blocks[index] != self.block {
+                let search =
+                    || blocks.iter().position(|&block| block == self.block).expect("a phi lists every predecessor");
+                index = blocks.binary_search(&self.block).unwrap_or_else(|_| search());
+            }
+            operands.push(self.read(ir.args(phi)[index]));
+        }
+        self.emit(Opcode::JUMP, &operands);
+    }
+}
