@@ -1,6 +1,8 @@
 //! LLVM IR text, the IR's only written form.
 
 mod print;
+mod read;
 mod spelling;
 
 pub use print::{print, print_without_target};
+pub use read::{declared_arch, decode, read};

@@ -9,6 +9,13 @@ use crate::ir::{
 pub(super) struct Spellings<T: 'static>(pub(super) &'static [(&'static str, T)]);
 
 impl<T: Copy + PartialEq> Spellings<T> {
+    #[inline]
+    pub(super) fn meaning(&self, word: &[u8]) -> Option<T> {
+        // The words are short, so comparing them in line beats a call of `memcmp`.
+        let is_spelled = |known: &str| known.len() == word.len() && known.bytes().zip(word).all(|(a, &b)| a == b);
+        self.0.iter().find(|entry| is_spelled(entry.0)).map(|entry| entry.1)
+    }
+
     pub(super) fn word(&self, meaning: T) -> Option<&'static str> {
         self.0.iter().find(|entry| entry.1 == meaning).map(|entry| entry.0)
     }
