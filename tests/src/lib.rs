@@ -1,1 +1,5 @@
 //! Code shared by the integration tests and the benchmarks.
+
+pub mod corpus;
+pub mod image;
+pub mod toolchain;
