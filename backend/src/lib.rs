@@ -14,6 +14,7 @@ pub mod target;
 
 mod error;
 mod options;
+mod render;
 
 pub use error::{Error, Violation};
 pub use options::{Options, Selector, Verify};

@@ -13,8 +13,8 @@ use cranelift_entity::EntityRef;
 
 use super::spelling::{LINKAGES, data_layout, triple};
 use crate::ir::{
-    Align, Arch, Attributes, Convention, Definition, Extension, Features, Function, Linkage, Module, Param, Passing,
-    RelocationModel, Symbol, SymbolData, Type, Variable, Visibility,
+    Align, Arch, Attributes, Block, Convention, Definition, Extension, Features, Function, Linkage, Module, Param,
+    Passing, RelocationModel, Symbol, SymbolData, Type, Variable, Visibility,
 };
 
 /// The text of a module, with the triple and features that make another compiler build for the same machine.
@@ -224,7 +224,7 @@ fn name(name: &str) -> String {
     if is_bare { name.to_string() } else { quoted(name.as_bytes()) }
 }
 
-fn block_name(block: crate::ir::Block) -> String {
+fn block_name(block: Block) -> String {
     format!("b{}", block.index())
 }
 

@@ -81,13 +81,13 @@ fn ordering(ordering: Ordering) -> &'static str {
 }
 
 /// What follows the operands of a memory access.
-pub(super) fn access_suffix(access: Access) -> String {
+fn access_suffix(access: Access) -> String {
     let order = access.ordering.map(|order| format!(" {}", ordering(order)));
     format!("{}, align {}", order.unwrap_or_default(), access.align.bytes())
 }
 
 /// What follows `load` or `store`.
-pub(super) fn access_prefix(access: Access) -> String {
+fn access_prefix(access: Access) -> String {
     [when(access.ordering.is_some(), " atomic"), when(access.volatile, " volatile")].concat()
 }
 

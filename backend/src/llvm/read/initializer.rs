@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::cursor::Local;
 use super::types::{Members, MemoryType};
-use super::{Parse, Parser, fail};
+use super::{MAX_NESTING, Parse, Parser, fail};
 use crate::ir::{AddressWord, BinaryOp, CastOp, Definition, Initializer, Label, Op, Place, Symbol, Type, Value};
 
 /// Zeros between two runs of bytes are stored, up to this many.
@@ -94,7 +94,7 @@ impl Parser<'_, '_> {
 
     pub(super) fn aliasee(&mut self) -> Parse<Definition> {
         let offset = self.input.offset;
-        // The type may be left out before a constant expression.
+        // The type may be left out before a constant expression that is at most `depth` deep.
         if !matches!(self.input.peek_word(), b"bitcast" | b"getelementptr" | b"inttoptr") {
             self.value_type()?;
         }
@@ -155,7 +155,7 @@ impl Parser<'_, '_> {
                     .try_for_each(|(&lane, index)| self.write(lane, at + index * ty.scalar().bits() / 8, content));
             }
             Op::ConstList => self.packed_lanes(value)?,
-            _ => match self.evaluate(value).filter(|_| ty.bits() == 32)? {
+            _ => match self.evaluate(value, MAX_NESTING).filter(|_| ty.bits() == 32)? {
                 Sum { target: None, base: None, addend } => addend.to_le_bytes()[..].into(),
                 Sum { target, base, addend } => {
                     let is_expressible = match (target?, base) {
@@ -195,8 +195,8 @@ impl Parser<'_, '_> {
     }
 
     /// The low 32 bits of a constant expression.
-    fn evaluate(&self, value: Value) -> Option<Sum> {
-        let operand = |index: usize| self.evaluate(*self.function.args(value).get(index)?);
+    fn evaluate(&self, value: Value, depth: u32) -> Option<Sum> {
+        let operand = |index: usize| self.evaluate(*self.function.args(value).get(index)?, depth.checked_sub(1)?);
         if !matches!(self.function[value].ty, Type::Ptr | Type::Int(32..)) {
             return None;
         }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
-use super::cursor::{Cursor, excerpt};
+use super::cursor::{Cursor, excerpt, unescape};
 use super::intrinsic::Builtin;
 use super::library::Routine;
 use super::{Parse, fail};
@@ -183,7 +183,7 @@ impl<'t> Outline<'t> {
                 b"declare" => return function(input, EntityKind::Declaration).map(Some),
                 b"source_filename" => {
                     input.expect(b'=')?;
-                    self.source_name = String::from_utf8_lossy(&super::cursor::unescape(input.raw_string()?)).into();
+                    self.source_name = String::from_utf8_lossy(&unescape(input.raw_string()?)).into();
                 }
                 b"target" if input.eat_word(b"triple") => self.triple = Some(assigned_string(input)?),
                 b"target" if input.eat_word(b"datalayout") => self.data_layout = Some(assigned_string(input)?),
