@@ -1,0 +1,208 @@
+//! A Unicorn engine, set up as one of the machines, that runs until it leaves the object's code.
+
+use std::ops::Range;
+
+use affirm_backend::ir::Arch;
+use unicorn_engine::{
+    ArmCpuModel, Context, ControlType, Mips32CpuModel, Mode, RegisterARM, RegisterMIPS, RegisterPPC, RegisterX86,
+    Unicorn, uc_ctl, uc_error,
+};
+
+use super::ram::{Ram, STUB_SIZE, STUBS, THREAD_POINTER};
+use super::registers::Registers;
+use crate::host::mix;
+use crate::observation::Outcome;
+
+/// The buffer for translated code. The default is 1 GiB, through which a campaign's memory would keep growing.
+const TRANSLATION_BUFFER: u32 = 16 << 20;
+/// Unicorn wants an address to stop at. No code is there: the block hook ends every run.
+const NOWHERE: u64 = 0x7fff_fff0;
+
+/// What the block hook keeps.
+#[derive(Default)]
+struct Watch {
+    /// The bytes of code that may still run.
+    budget: i64,
+    /// The last block of the object's code that started.
+    block: Range<u32>,
+    /// The stub that has been reached.
+    stub: Option<u32>,
+}
+
+/// Why the engine stops.
+pub enum Halt {
+    /// It has reached the stub at that address.
+    Stub(u32),
+    OutOfBudget,
+    Fault(uc_error),
+}
+
+pub struct Cpu {
+    // Dropped before `ram`, which it maps.
+    engine: Unicorn<'static, Watch>,
+    pristine: Context,
+    pub ram: Ram,
+    pub arch: Arch,
+    pub registers: Registers,
+}
+
+impl Cpu {
+    pub fn new(arch: Arch) -> Result<Cpu, uc_error> {
+        let mut ram = Ram::new(arch.is_big_endian());
+        let mut engine = new_engine(arch)?;
+        // SAFETY: both end up in `self`, whose methods run the engine only under `&mut self`.
+        unsafe { ram.map(&mut engine)? };
+        write_fixed_memory(arch, &mut ram).map_err(|_| uc_error::MAP)?;
+        engine.add_block_hook(1, 0, |engine, address, size| {
+            let (watch, address) = (engine.get_data_mut(), address as u32);
+            watch.budget -= i64::from(size);
+            if STUBS.contains(&address) {
+                watch.stub = Some(address);
+            } else {
+                watch.block = address..address.wrapping_add(size);
+            }
+            if watch.stub.is_some() || watch.budget < 0 {
+                let _ = engine.emu_stop();
+            }
+        })?;
+        let pristine = engine.context_init()?;
+        Ok(Cpu { engine, pristine, ram, arch, registers: Registers::of(arch) })
+    }
+
+    /// Drops the translations of code that is about to change.
+    pub fn forget_code(&mut self, range: Range<u32>) {
+        self.reset();
+        if !range.is_empty() {
+            self.engine.ctl_remove_cache(range.start.into(), range.end.into()).expect("the range is mapped");
+        }
+    }
+
+    /// Clears whatever a fault has left behind, such as a pending branch.
+    pub fn reset(&mut self) {
+        self.engine.context_restore(&self.pristine).expect("the context is this engine's");
+    }
+
+    pub fn budget(&mut self) -> &mut i64 {
+        &mut self.engine.get_data_mut().budget
+    }
+
+    /// The last block of the object's code that ran.
+    pub fn last_block(&self) -> Range<u32> {
+        self.engine.get_data().block.clone()
+    }
+
+    pub fn run(&mut self, start: u32) -> Halt {
+        let result = self.engine.emu_start(start.into(), NOWHERE, 0, 0);
+        let watch = self.engine.get_data_mut();
+        match (result, watch.stub.take()) {
+            (Err(error), _) => Halt::Fault(error),
+            _ if watch.budget < 0 => Halt::OutOfBudget,
+            (_, Some(stub)) => Halt::Stub(stub),
+            _ => Halt::Fault(uc_error::EXCEPTION),
+        }
+    }
+
+    pub fn get(&self, register: impl Into<i32>) -> u64 {
+        self.engine.reg_read(register).expect("the machine has the register")
+    }
+
+    pub fn set(&mut self, register: impl Into<i32>, value: u64) {
+        self.engine.reg_write(register, value).expect("the machine has the register");
+    }
+
+    pub fn stack_pointer(&self) -> u32 {
+        self.get(self.registers.stack_pointer) as u32
+    }
+
+    pub fn set_stack_pointer(&mut self, address: u32) {
+        self.set(self.registers.stack_pointer, address.into());
+    }
+
+    pub fn callee_saved(&self) -> Vec<u64> {
+        self.registers.callee_saved.iter().map(|register| self.get(register.id)).collect()
+    }
+
+    pub fn set_callee_saved(&mut self, values: &[u64]) {
+        values.iter().enumerate().for_each(|(index, &value)| self.set(self.registers.callee_saved[index].id, value));
+    }
+
+    /// Fills every caller-saved register with junk.
+    pub fn scramble(&mut self, seed: u64) {
+        for index in 0..self.registers.caller_saved.len() {
+            let register = &self.registers.caller_saved[index];
+            self.set(register.id, mix(seed, register.id as u64) & register.junk);
+        }
+        if self.arch == Arch::Ia32 {
+            for id in RegisterX86::XMM0 as i32..=RegisterX86::XMM7 as i32 {
+                let junk = u128::from(mix(seed, id as u64)) << 64 | u128::from(mix(!seed, id as u64));
+                self.engine.reg_write_long(id, &junk.to_le_bytes()).expect("the machine has the register");
+            }
+        }
+    }
+
+    /// How many values the x87 stack holds.
+    pub fn x87_depth(&self) -> u32 {
+        let tags = self.get(RegisterX86::FPTAG);
+        (0..8).filter(|index| tags >> (2 * index) & 3 != 3).count() as u32
+    }
+
+    pub fn x87_top(&self) -> u128 {
+        let bytes = self.engine.reg_read_long(RegisterX86::ST0).expect("the machine has the register");
+        bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte))
+    }
+
+    /// Makes `bits` the only value on the x87 stack.
+    pub fn set_x87_top(&mut self, bits: u128) {
+        self.set(RegisterX86::FPSW, 7 << 11);
+        self.set(RegisterX86::FPTAG, 0x3fff);
+        self.engine.reg_write_long(RegisterX86::FP7, &bits.to_le_bytes()).expect("the machine has the register");
+    }
+}
+
+fn new_engine(arch: Arch) -> Result<Unicorn<'static, Watch>, uc_error> {
+    use unicorn_engine::Arch as Family;
+    let thread = u64::from(THREAD_POINTER);
+    let order = if arch.is_big_endian() { Mode::BIG_ENDIAN } else { Mode::LITTLE_ENDIAN };
+    // The settings turn the float unit on and set the thread pointer.
+    let (family, mode, model, settings): (_, _, _, &[(i32, u64)]) = match arch {
+        Arch::Ia32 => (
+            Family::X86,
+            Mode::MODE_32,
+            None,
+            &[(RegisterX86::FPTAG as i32, 0xffff), (RegisterX86::GS_BASE as i32, thread)],
+        ),
+        Arch::Arm => (
+            Family::ARM,
+            Mode::ARM,
+            Some(ArmCpuModel::CORTEX_A15 as i32),
+            &[(RegisterARM::FPEXC as i32, 1 << 30), (RegisterARM::C13_C0_3 as i32, thread)],
+        ),
+        Arch::Ppc32 => (Family::PPC, Mode::PPC32, None, &[(RegisterPPC::MSR as i32, 0x2000)]),
+        Arch::Mips | Arch::Mipsel => (
+            Family::MIPS,
+            Mode::MIPS32,
+            Some(Mips32CpuModel::Model_24KF as i32),
+            &[(RegisterMIPS::CP0_USERLOCAL as i32, thread)],
+        ),
+    };
+    let mut engine = Unicorn::new_with_data(family, mode | order, Watch::default())?;
+    // SAFETY: the handle is live, and this control takes one `u32`.
+    Result::from(unsafe {
+        uc_ctl(engine.get_handle(), ControlType::TCG_BUFFER_SIZE | ControlType::IO_WRITE, TRANSLATION_BUFFER)
+    })?;
+    model.map_or(Ok(()), |model| engine.ctl_set_cpu_model(model))?;
+    settings.iter().try_for_each(|&(register, value)| engine.reg_write(register, value))?;
+    Ok(engine)
+}
+
+/// Makes each stub a branch to itself, and the thread control block point at itself as ia32 expects.
+fn write_fixed_memory(arch: Arch, ram: &mut Ram) -> Outcome<()> {
+    let branch = match arch {
+        Arch::Ia32 => 0xfeeb,
+        Arch::Arm => 0xeaff_fffe,
+        Arch::Ppc32 => 0x4800_0000,
+        Arch::Mips | Arch::Mipsel => 0x1000_ffff,
+    };
+    STUBS.step_by(STUB_SIZE as usize).try_for_each(|stub| ram.patch(stub, 4, branch))?;
+    ram.patch(THREAD_POINTER, 4, THREAD_POINTER)
+}

@@ -1,0 +1,133 @@
+//! Runs compiled code under Unicorn.
+//!
+//! The real ELF object is loaded and relocated, so any compiler's output will do. Arguments are placed by this
+//! module's own reading of each ABI, and calls that leave the object go to the same host model as the interpreter's.
+
+mod abi;
+mod cpu;
+mod load;
+mod ram;
+mod registers;
+mod relocate;
+mod serve;
+mod session;
+mod transfer;
+
+use std::ops::Range;
+
+use affirm_backend::ir::{Arch, Module};
+
+use self::cpu::Cpu;
+pub(crate) use self::load::Image;
+use self::serve::Heap;
+use self::session::Session;
+use crate::compare::{Failure, FailureKind, Verdict};
+use crate::invocation::{Invocation, Limits};
+use crate::observation::{Inconclusive, Observation, Reason, RecordedCall};
+
+/// The bytes of code that may run for each IR instruction, and beyond those, before the code counts as hung.
+const BYTES_PER_STEP: u64 = 1024;
+const SPARE_BYTES: u64 = 4 << 20;
+/// The stack that is filled with junk when no interpreter has said how much the run needs.
+const USUAL_STACK: u32 = 8 << 20;
+
+/// Why compiled code shows nothing.
+pub(crate) enum Stop {
+    Fault(FailureKind, String),
+    Inconclusive(Box<Inconclusive>),
+}
+
+impl From<Box<Inconclusive>> for Stop {
+    /// Compiled code that makes the host do something undefined has crashed.
+    fn from(inconclusive: Box<Inconclusive>) -> Stop {
+        match inconclusive.reason {
+            Reason::UndefinedBehaviour => Stop::Fault(FailureKind::Crash, inconclusive.detail),
+            _ => Stop::Inconclusive(inconclusive),
+        }
+    }
+}
+
+impl Stop {
+    pub(crate) fn verdict(self, invocation: usize) -> Verdict {
+        match self {
+            Stop::Fault(kind, report) => Verdict::Failed(Failure { kind, invocation, report: report + "\n" }),
+            Stop::Inconclusive(inconclusive) => Verdict::Inconclusive(*inconclusive),
+        }
+    }
+}
+
+/// One machine. Making it takes a millisecond or two, so it is meant to run one object after another.
+pub struct Emulator {
+    cpu: Cpu,
+    /// Where the last object's code lies.
+    code: Range<u32>,
+}
+
+impl Emulator {
+    /// Sets up a machine.
+    ///
+    /// # Panics
+    ///
+    /// If Unicorn lacks the machine or the memory for it.
+    pub fn new(arch: Arch) -> Emulator {
+        Emulator {
+            cpu: Cpu::new(arch).unwrap_or_else(|error| panic!("Unicorn cannot emulate {arch}: {error}")),
+            code: 0..0,
+        }
+    }
+
+    /// Runs one invocation of `object`, which is compiled from `module`, with nothing to compare it to.
+    pub fn run(
+        &mut self,
+        module: &Module,
+        object: &[u8],
+        invocation: &Invocation,
+        limits: Limits,
+    ) -> Result<Observation, Verdict> {
+        let image = self.load(module, object).map_err(|stop| stop.verdict(0))?;
+        let budget = limits.fuel.saturating_mul(64).min(i64::MAX as u64) as i64;
+        self.session(module, &image, &[]).run(invocation, budget, USUAL_STACK).map_err(|stop| match stop {
+            Stop::Fault(FailureKind::Hang, report) => Stop::from(Reason::OutOfFuel.because(report)).verdict(0),
+            stop => stop.verdict(0),
+        })
+    }
+
+    pub(crate) fn load<'a>(&mut self, module: &'a Module, object: &'a [u8]) -> Result<Image<'a>, Stop> {
+        if module.arch != self.cpu.arch {
+            return Err(Reason::Unsupported
+                .because(format!("a module for {} on {}", module.arch, self.cpu.arch))
+                .into());
+        }
+        self.cpu.forget_code(std::mem::take(&mut self.code));
+        let image = load::load(module, object, &mut self.cpu.ram)?;
+        self.code = image.code.clone();
+        Ok(image)
+    }
+
+    /// Runs an invocation of the image loaded last, along the course that the interpreter has taken.
+    pub(crate) fn follow(
+        &mut self,
+        module: &Module,
+        image: &Image,
+        invocation: &Invocation,
+        expected: &Observation,
+    ) -> Result<Observation, Stop> {
+        let budget = (BYTES_PER_STEP * expected.steps + SPARE_BYTES) as i64;
+        self.session(module, image, &expected.calls).run(invocation, budget, expected.stack_bound)
+    }
+
+    fn session<'a>(&'a mut self, module: &'a Module, image: &'a Image, expected: &'a [RecordedCall]) -> Session<'a> {
+        let heap = Heap::starting_at(Image::DATA_START + image.data.len() as u32);
+        Session {
+            cpu: &mut self.cpu,
+            module,
+            image,
+            expected,
+            calls: Vec::new(),
+            output: Vec::new(),
+            heap,
+            contexts: Vec::new(),
+            seed: 0,
+        }
+    }
+}
