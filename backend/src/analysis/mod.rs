@@ -2,10 +2,13 @@
 
 mod cfg;
 mod dominators;
+mod frequency;
 mod lists;
 mod loops;
 
 pub use cfg::Cfg;
 pub use dominators::Dominators;
+pub(crate) use frequency::refill;
+pub use frequency::{Frequencies, Odds};
 pub use lists::Lists;
 pub use loops::{Loop, Loops};

@@ -1,5 +1,78 @@
 //! Rewrites a function into the types and operations that its target has.
+//!
+//! Requires: a function that passes the IR verifier.
+//! Ensures: legal IR, as [`Native`] describes it, and a frequency for each block.
+//!
+//! A [`survey`] of the input counts uses. One [`walk`] in reverse postorder then rebuilds the function as a [`draft`],
+//! through a builder that folds as it goes. The draft's graph is [tidied](tidy), its live operations are
+//! [placed](place) in blocks, and the result is [written out](output) in order.
 
+mod bits;
+mod boundary;
+mod control;
+mod convert;
+mod divide;
+mod draft;
+mod float;
+mod fold;
+mod integer;
+mod known;
+mod lanes;
+mod memory;
 mod native;
+mod output;
+mod place;
+mod survey;
+mod switch;
+mod tidy;
+mod walk;
+mod wide;
 
 pub use native::Native;
+
+use crate::Error;
+use crate::ir::{Function, Module, Position};
+
+/// The pass, with buffers that it reuses from one function to the next.
+#[derive(Default)]
+pub struct Legalizer {
+    survey: survey::Survey,
+    tables: walk::Tables,
+    draft: draft::Draft,
+    graph: tidy::Graph,
+    placement: place::Placement,
+    output: output::Output,
+}
+
+impl Legalizer {
+    /// The legal form of one of the module's defined functions. Refuses by name what it cannot express.
+    pub fn run(&mut self, module: &Module, function: &Function, native: &Native) -> Result<&Function, Error> {
+        if function.attributes.stack_protector {
+            let position = function.position(function[crate::ir::Block::ENTRY].insts[0]);
+            return Err(unsupported(position, "the stack protector (compile with -fno-stack-protector)"));
+        }
+        self.survey.cfg.compute_ir(function);
+        loop {
+            self.survey.compute(function);
+            self.draft.reset(function, native, &self.survey.cfg);
+            walk::Walk::new(module, function, &self.survey, &mut self.tables, &mut self.draft).run()?;
+            if self.graph.tidy(&mut self.draft) {
+                break;
+            }
+            // A loop turns out to run once, so its phis are constants that the walk has not folded.
+            self.survey.keep_edges(function, self.graph.input_edges(&self.draft));
+        }
+        self.placement.compute(&mut self.draft, &self.graph);
+        Ok(self.output.write(function, &mut self.draft, &self.graph, &self.placement))
+    }
+
+    /// For each block of the last result, how often it runs in one call of the function.
+    pub fn frequencies(&self) -> &[f32] {
+        &self.output.frequencies
+    }
+}
+
+#[cold]
+fn unsupported(position: Position, what: &str) -> Error {
+    Error::input(position, format!("{what} is not supported"))
+}

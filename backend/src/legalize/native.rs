@@ -32,7 +32,7 @@
 use crate::ir::Align;
 
 /// What a machine does in one instruction or a short sequence of its own. Legalisation expands the rest.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Native {
     /// Whether the most significant byte comes first in memory.
     pub big_endian: bool,

@@ -1,0 +1,129 @@
+//! Writes a placed draft out as a function, with blocks in reverse postorder and values in the order of their code.
+
+use cranelift_entity::{EntityRef, packed_option::PackedOption};
+use smallvec::SmallVec;
+
+use super::boundary::legal_signature;
+use super::draft::Draft;
+use super::place::Placement;
+use super::tidy::Graph;
+use crate::analysis::refill;
+use crate::ir::{Block, BlockData, Function, Op, Position, Signature, Span, Type, Value};
+
+pub struct Output {
+    function: Function,
+    pub frequencies: Vec<f32>,
+    /// For each node, its value in the function.
+    values: Vec<PackedOption<Value>>,
+    /// For each repeated address, its latest copy.
+    copies: Vec<PackedOption<Value>>,
+    /// The first value made for the block being written.
+    block_start: Value,
+    /// Empty lists of instructions, kept for their memory.
+    spare: Vec<Vec<Value>>,
+}
+
+impl Default for Output {
+    fn default() -> Output {
+        let function = Function::new(Signature::new([], Type::Void));
+        let (frequencies, values, copies, spare) = Default::default();
+        Output { function, frequencies, values, copies, block_start: Value::new(0), spare }
+    }
+}
+
+impl Output {
+    pub fn write(&mut self, input: &Function, draft: &mut Draft, graph: &Graph, placement: &Placement) -> &Function {
+        self.start(input, draft);
+        let order = graph.cfg.order();
+        let number = |block: Block| Block::from_u32(graph.cfg.rank(block));
+        for &block in order {
+            let mut insts = self.spare.pop().unwrap_or_default();
+            self.block_start = self.function.values.next_key();
+            for node in
+                placement.phis(draft, block).chain(placement.body(block)).chain(draft.blocks[block].terminator.expand())
+            {
+                self.values[node.index()] = self.copy(draft, placement, node, &mut insts).into();
+            }
+            let successors = draft.successors(block).iter().map(|&next| number(next)).collect();
+            self.function.blocks.push(BlockData { insts, successors, weights: SmallVec::new() });
+        }
+        for &block in order.iter().filter(|&&block| placement.phis(draft, block).next().is_some()) {
+            let predecessors = graph.cfg.predecessors(block);
+            for phi in placement.phis(draft, block) {
+                let start = self.function.operands.len() as u32;
+                for &from in predecessors {
+                    let argument = self.value(draft, draft.argument(draft.blocks[from].edges.start as usize, phi));
+                    self.function.operands.push(argument);
+                }
+                let blocks = Span::push(&mut self.function.phi_blocks, predecessors.iter().map(|&from| number(from)));
+                let inst = &mut self.function.values[self.values[phi.index()].unwrap()];
+                (inst.op, inst.args) = (Op::Phi(blocks), Span { start, len: blocks.len });
+            }
+        }
+        // No jump leads to a label whose block is gone, so any address will do for it.
+        for &block in draft.labels.values() {
+            self.function.labels.push(number(graph.owner(block).unwrap_or(order[order.len() - 1])));
+        }
+        self.frequencies.clear();
+        self.frequencies.extend(order.iter().map(|&block| graph.frequencies.of(block)));
+        &self.function
+    }
+
+    /// Empties the function, and gives it its side tables and parameters.
+    fn start(&mut self, input: &Function, draft: &mut Draft) {
+        let function = &mut self.function;
+        self.spare.extend(function.blocks.values_mut().map(|block| {
+            block.insts.clear();
+            std::mem::take(&mut block.insts)
+        }));
+        function.blocks.clear();
+        function.values.clear();
+        function.positions.clear();
+        function.operands.clear();
+        function.phi_blocks.clear();
+        function.labels.clear();
+        function.signature = legal_signature(&input.signature);
+        function.attributes = input.attributes;
+        function.aggregates.clone_from(&input.aggregates);
+        std::mem::swap(&mut function.signatures, &mut draft.signatures);
+        std::mem::swap(&mut function.tables, &mut draft.tables);
+        function.routines.clear();
+        function.routines.extend(draft.routines.iter().map(|routine| routine.0));
+        refill(&mut self.values, draft.nodes.len(), None.into());
+        refill(&mut self.copies, draft.nodes.len(), None.into());
+        for param in (0..input.signature.params.len()).map(Value::new) {
+            self.value(draft, param);
+        }
+    }
+
+    /// The value of a node that has been written, or that stands in no block.
+    #[inline]
+    fn value(&mut self, draft: &Draft, node: Value) -> Value {
+        self.values[node.index()].expand().unwrap_or_else(|| {
+            let value = self.function.make(draft[node].op, draft[node].ty, &[], Position::NONE);
+            self.values[node.index()] = value.into();
+            value
+        })
+    }
+
+    /// Appends an operation to a block's instructions, after the operands that it repeats.
+    fn copy(&mut self, draft: &Draft, placement: &Placement, node: Value, insts: &mut Vec<Value>) -> Value {
+        let mut operands: SmallVec<[Value; 8]> = SmallVec::new();
+        for (index, &operand) in draft.args(node).iter().enumerate() {
+            operands.push(if placement.repeats(draft, node, index) {
+                // The accesses of one block share an address.
+                let is_address = draft[operand].ty == Type::I32;
+                let shared =
+                    self.copies[operand.index()].expand().filter(|&copy| is_address && copy >= self.block_start);
+                let copy = shared.unwrap_or_else(|| self.copy(draft, placement, operand, insts));
+                self.copies[operand.index()] = copy.into();
+                copy
+            } else {
+                self.value(draft, operand)
+            });
+        }
+        let value = self.function.make(draft[node].op, draft[node].ty, &operands, draft[node].position);
+        insts.push(value);
+        value
+    }
+}
