@@ -20,7 +20,6 @@ impl Error {
         let before = earlier.rsplit('\n').next().unwrap_or_default();
         let after = later.lines().next().unwrap_or_default();
         let line = 1 + memchr::memchr_iter(b'\n', earlier.as_bytes()).count();
-        let origin = Origin::path(file_name).line(line).char_column(1 + before.chars().count());
 
         let left = &before[before.ceil_char_boundary(before.len().saturating_sub(REACH))..];
         let right = &after[..after.floor_char_boundary(REACH)];
@@ -28,11 +27,13 @@ impl Error {
         let left = [ellipsis(left, before), left].concat();
         let token = right.find([' ', '\t', ',', '(', ')']).unwrap_or(right.len());
         let snippet = Snippet::source([&left, right, ellipsis(right, after)].concat())
+            .path(file_name)
             .line_start(line)
             .fold(false)
             .annotation(AnnotationKind::Primary.span(left.len()..left.len() + token));
-        // The origin is a group of its own, since the snippet would count columns in the trimmed line.
-        Renderer::plain().render(&[report.element(origin), Group::with_level(Level::ERROR).element(snippet)])
+        // The snippet counts columns in the trimmed line.
+        let [trimmed, whole] = [&left, before].map(|prefix| format!(":{line}:{}\n", 1 + prefix.chars().count()));
+        Renderer::plain().render(&[report.element(snippet)]).replacen(&trimmed, &whole, 1)
     }
 }
 

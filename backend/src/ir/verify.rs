@@ -172,7 +172,7 @@ impl Verifier {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn home(&mut self, function: &Function, module: &Module, arg: Value, user: Value) -> Result<Home, Flaw> {
         if self.homes[arg.index()] == NOWHERE {
             self.check_constant(function, module, arg, user)?;
@@ -240,7 +240,7 @@ fn has_repeat<T: Ord>(items: &mut [T]) -> bool {
 }
 
 /// A value's operands, once all that it refers to is known to exist.
-#[inline]
+#[inline(always)]
 fn checked_args<'f>(function: &'f Function, module: &Module, value: Value) -> Result<&'f [Value], Flaw> {
     let inst = &function[value];
     let op_is_valid = match inst.op {
@@ -256,5 +256,5 @@ fn checked_args<'f>(function: &'f Function, module: &Module, value: Value) -> Re
     let type_is_valid = !matches!(inst.ty, Type::Aggregate(id) if !function.aggregates.is_valid(id));
     let args = function.operands.get(inst.args.range());
     args.filter(|args| op_is_valid && type_is_valid && args.iter().all(|&arg| function.values.is_valid(arg)))
-        .ok_or_else(|| flaw("ir/reference", value, format!("{:?} refers to something that does not exist", inst.op)))
+        .ok_or_else(|| flaw("ir/reference", value, "the value refers to something that does not exist"))
 }

@@ -6,7 +6,7 @@ use crate::ir::{
 };
 
 /// Checks a value whose operands, `args`, are known to exist.
-#[inline]
+#[inline(always)]
 pub(super) fn check(function: &Function, value: Value, args: &[Value]) -> Result<(), Flaw> {
     let inst = &function[value];
     let type_of = |arg: Value| function[arg].ty;
@@ -30,8 +30,8 @@ pub(super) fn check(function: &Function, value: Value, args: &[Value]) -> Result
 fn mismatch(function: &Function, value: Value) -> Flaw {
     let name = |ty| function.type_name(ty);
     let operands: Vec<_> = function.args(value).iter().map(|&arg| name(function[arg].ty)).collect();
-    let (op, result) = (function[value].op, name(function[value].ty));
-    flaw("ir/types", value, format!("{op:?} cannot take ({}) and give {result}", operands.join(", ")))
+    let result = name(function[value].ty);
+    flaw("ir/types", value, format!("this operation cannot take ({}) and give {result}", operands.join(", ")))
 }
 
 fn is_address(ty: Type) -> bool {

@@ -189,7 +189,9 @@ impl Parser<'_, '_> {
 
     fn parameter_attributes(&mut self, ty: Type) -> Parse<Annotated> {
         let (mut param, mut align) = (Param::new(ty), None);
-        loop {
+        // Nearly every argument that clang writes starts with this one.
+        self.input.eat_word(b"noundef");
+        while self.input.peek().is_ascii_lowercase() {
             let start = self.input;
             match self.input.word() {
                 word if is_ignored_parameter_attribute(word) => self.input.skip_arguments()?,
@@ -203,7 +205,10 @@ impl Parser<'_, '_> {
                 b"inalloca" | b"preallocated" | b"byref" | b"nest" | b"swiftself" | b"swifterror" | b"swiftasync" => {
                     return start.unsupported("attribute");
                 }
-                _ => break self.input = start,
+                _ => {
+                    self.input = start;
+                    break;
+                }
             }
         }
         if let (Passing::Copy(extent) | Passing::Result(extent), Some(align)) = (&mut param.passing, align) {

@@ -89,7 +89,7 @@ pub(super) struct Body<'t> {
 }
 
 impl<'t> Body<'t> {
-    #[inline]
+    #[inline(always)]
     fn slot(&mut self, name: Local<'t>) -> &mut Slot {
         match name {
             Local::Number(number) if (number as usize) < self.numbered.len() => &mut self.numbered[number as usize],
@@ -97,6 +97,7 @@ impl<'t> Body<'t> {
         }
     }
 
+    #[inline(never)]
     fn rare_slot(&mut self, name: Local<'t>) -> &mut Slot {
         match name {
             Local::Number(number) if (number as usize) < self.dense_numbers => {
@@ -158,7 +159,7 @@ impl<'t> Parser<'_, 't> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         if self.body.is_in_constant {
             return self.emit_at_entry(op, ty, args);
@@ -194,7 +195,7 @@ impl<'t> Parser<'_, 't> {
         self.check_type(self.type_of(value), ty, offset).map(|()| value)
     }
 
-    #[inline]
+    #[inline(always)]
     fn define(&mut self, name: Option<Local<'t>>, mut value: Value, offset: usize) -> Parse<()> {
         // An instruction that folds to a later value would chain forward references.
         if value.as_u32() >= FORWARD {
@@ -213,7 +214,7 @@ impl<'t> Parser<'_, 't> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn mention(&mut self, name: Local<'t>, offset: usize) -> Parse<Block> {
         let next = Block::new(self.body.mentions.len());
         match self.body.slot(name) {

@@ -93,20 +93,27 @@ impl<'t> Cursor<'t> {
     }
 
     /// Moves past `length` bytes and the blanks and comments after them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance(&mut self, length: usize) {
+        let is_token = |byte: u8| byte > b' ' && byte != b';';
         self.offset += length;
-        self.offset += usize::from(self.peek() == b' ');
-        if self.peek() <= b' ' || self.peek() == b';' {
-            self.skip_blanks();
+        match self.text.get(self.offset..).and_then(<[u8]>::first_chunk) {
+            Some(&[b' ', next, _, _]) if is_token(next) => self.offset += 1,
+            Some(&[next, ..]) if is_token(next) => {}
+            Some(&[b'\n', b' ', b' ', next]) if is_token(next) => self.offset += 3,
+            _ => self.skip_blanks(),
         }
     }
 
+    #[inline(never)]
     fn skip_blanks(&mut self) {
         let mut rest = self.rest();
         loop {
             rest = match rest {
-                [b' ', b' ', b' ', b' ', b' ', b' ', b' ', b' ', rest @ ..] | [b'\n', b' ', b' ', rest @ ..] => rest,
+                [b' ', ..] if let Some(&chunk) = rest.first_chunk() => {
+                    let others = u128::from_le_bytes(chunk) ^ u128::from_le_bytes([b' '; 16]);
+                    &rest[others.trailing_zeros() as usize / 8..]
+                }
                 [b' ' | b'\t'..=b'\r', rest @ ..] => rest,
                 [b';', comment @ ..] => &comment[memchr(b'\n', comment).unwrap_or(comment.len())..],
                 _ => break,
@@ -115,7 +122,7 @@ impl<'t> Cursor<'t> {
         self.offset = self.text.len() - rest.len();
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn eat(&mut self, byte: u8) -> bool {
         let is_next = self.peek() == byte;
         if is_next {
@@ -124,14 +131,14 @@ impl<'t> Cursor<'t> {
         is_next
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn expect(&mut self, byte: u8) -> Parse<()> {
-        if self.eat(byte) { Ok(()) } else { self.expected_byte(byte) }
+        if self.eat(byte) { Ok(()) } else { self.expected_text(&[byte]) }
     }
 
     #[cold]
-    fn expected_byte(&self, byte: u8) -> Parse<()> {
-        self.expected(&format!("`{}`", char::from(byte)))
+    fn expected_text(&self, text: &[u8]) -> Parse<()> {
+        self.expected(&format!("`{}`", excerpt(text)))
     }
 
     #[cold]
@@ -177,9 +184,9 @@ impl<'t> Cursor<'t> {
         is_next
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn expect_word<const N: usize>(&mut self, word: &[u8; N]) -> Parse<()> {
-        if self.eat_word(word) { Ok(()) } else { self.expected(&format!("`{}`", excerpt(word))) }
+        if self.eat_word(word) { Ok(()) } else { self.expected_text(word) }
     }
 
     /// Consumes the next word if the table has it.
@@ -194,8 +201,26 @@ impl<'t> Cursor<'t> {
     }
 
     /// The value and length of the word that starts `skip` bytes ahead, if it is 1 to 19 digits.
-    #[inline]
+    #[inline(always)]
     pub(super) fn digits(&self, skip: usize) -> Option<(u64, usize)> {
+        // Up to seven digits are converted at once, since a loop would end at a point that is hard to predict.
+        let Some(chunk) = self.text.get(self.offset + skip..).and_then(<[u8]>::first_chunk::<8>) else {
+            return self.long_digits(skip);
+        };
+        let bytes = u64::from_le_bytes(*chunk) ^ 0x3030_3030_3030_3030;
+        let non_digits = (bytes | bytes.wrapping_add(0x7676_7676_7676_7676)) & 0x8080_8080_8080_8080;
+        let length = non_digits.trailing_zeros() as usize / 8;
+        let Some(&next) = chunk.get(length) else { return self.long_digits(skip) };
+        if length == 0 || IS_WORD[usize::from(next)] {
+            return None;
+        }
+        let pairs = (bytes << (64 - 8 * length)).wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
+        let fours = pairs.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
+        Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32, length))
+    }
+
+    #[cold]
+    fn long_digits(&self, skip: usize) -> Option<(u64, usize)> {
         let (mut value, mut length) = (0u64, 0);
         loop {
             let byte = self.ahead(skip + length);
@@ -242,7 +267,7 @@ impl<'t> Cursor<'t> {
     }
 
     /// `%name` or `%7`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn local(&mut self) -> Parse<Local<'t>> {
         if self.peek() != b'%' {
             return self.expected("a name that starts with `%`");
@@ -252,15 +277,21 @@ impl<'t> Cursor<'t> {
     }
 
     /// A local name without its `%`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn bare_local(&mut self) -> Parse<Local<'t>> {
         match self.digits(0) {
             Some((number @ ..0xffff_ffff, length)) => {
                 self.advance(length);
                 Ok(Local::Number(number as u32))
             }
-            _ if self.peek() == b'"' => self.raw_string().map(Local::Name),
-            _ if IS_WORD[usize::from(self.peek())] => Ok(Local::Name(self.word())),
+            _ => self.spelled_name().map(Local::Name),
+        }
+    }
+
+    fn spelled_name(&mut self) -> Parse<&'t [u8]> {
+        match self.peek() {
+            b'"' => self.raw_string(),
+            first if IS_WORD[usize::from(first)] => Ok(self.word()),
             _ => self.expected("a name"),
         }
     }

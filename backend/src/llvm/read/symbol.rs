@@ -112,7 +112,10 @@ impl<'t> Parser<'_, 't> {
                 b"default" | b"dso_preemptable" | b"local_unnamed_addr" | b"externally_initialized" => {}
                 b"dllimport" | b"dllexport" | b"addrspace" | b"ifunc" => return start.unsupported("keyword"),
                 word => {
-                    let Some(linkage) = LINKAGES.meaning(word) else { break self.input = start };
+                    let Some(linkage) = LINKAGES.meaning(word) else {
+                        self.input = start;
+                        break;
+                    };
                     data.linkage = linkage;
                     prefix.is_import = matches!(word, b"external" | b"extern_weak");
                 }

@@ -90,7 +90,7 @@ impl<'t> Parser<'_, 't> {
     }
 
     /// The type of a value, or `void`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn result_type(&mut self) -> Parse<Type> {
         if let Some(ty) = self.common_type() {
             return Ok(ty);
@@ -100,7 +100,7 @@ impl<'t> Parser<'_, 't> {
         self.as_value_type(ty, offset)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn value_type(&mut self) -> Parse<Type> {
         let offset = self.input.offset;
         match self.result_type()? {
@@ -110,22 +110,22 @@ impl<'t> Parser<'_, 't> {
     }
 
     /// Reads one of the few types that make up most text, unless more of the type may follow.
-    #[inline]
+    #[inline(always)]
     fn common_type(&mut self) -> Option<Type> {
-        let (ty, length) = match self.input.rest().first_chunk()? {
-            [b'p', b't', b'r', b' ' | b','] => (Type::Ptr, 3),
-            [b'i', b'3', b'2', b' ' | b','] => (Type::I32, 3),
-            [b'i', b'6', b'4', b' ' | b','] => (Type::I64, 3),
-            [b'i', b'8', b' ' | b',', _] => (Type::I8, 2),
-            [b'i', b'1', b' ' | b',', _] => (Type::I1, 2),
+        let (ty, length, after) = match *self.input.rest().first_chunk()? {
+            [b'p', b't', b'r', a, b] => (Type::Ptr, 3, [a, b]),
+            [b'i', b'3', b'2', a, b] => (Type::I32, 3, [a, b]),
+            [b'i', b'6', b'4', a, b] => (Type::I64, 3, [a, b]),
+            [b'i', b'8', a, b, _] => (Type::I8, 2, [a, b]),
+            [b'i', b'1', a, b, _] => (Type::I1, 2, [a, b]),
             _ => return None,
         };
-        let mut after = self.input;
-        after.advance(length);
-        (!matches!(after.peek(), b'*' | b'(' | b'a')).then(|| {
-            self.input = after;
-            ty
-        })
+        self.input.offset += match after {
+            [b',', _] => length,
+            [b' ', b'%' | b'-' | b'0'..=b'9' | b'@' | b'[' | b'b'..=b'z'] => length + 1,
+            _ => return None,
+        };
+        Some(ty)
     }
 
     /// Reads a type, but leaves the parameters of a function type that nothing points to.
