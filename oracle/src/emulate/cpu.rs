@@ -5,7 +5,7 @@ use std::ops::Range;
 use affirm_backend::ir::Arch;
 use unicorn_engine::{
     ArmCpuModel, Context, ControlType, Mips32CpuModel, Mode, RegisterARM, RegisterMIPS, RegisterPPC, RegisterX86,
-    Unicorn, uc_ctl, uc_error,
+    UcHookId, Unicorn, uc_ctl, uc_error,
 };
 
 use super::ram::{Ram, STUB_SIZE, STUBS, THREAD_POINTER};
@@ -17,6 +17,9 @@ use crate::observation::Outcome;
 const TRANSLATION_BUFFER: u32 = 16 << 20;
 /// Unicorn wants an address to stop at. No code is there: the block hook ends every run.
 const NOWHERE: u64 = 0x7fff_fff0;
+
+/// The address of ia32's table of segment descriptors.
+const DESCRIPTORS: u32 = THREAD_POINTER + 0x1000;
 
 /// What the block hook keeps.
 #[derive(Default)]
@@ -41,6 +44,9 @@ pub struct Cpu {
     // Dropped before `ram`, which it maps.
     engine: Unicorn<'static, Watch>,
     pristine: Context,
+    /// Where the last object's code lies.
+    code: Range<u32>,
+    block_limiter: Option<UcHookId>,
     pub ram: Ram,
     pub arch: Arch,
     pub registers: Registers,
@@ -53,6 +59,9 @@ impl Cpu {
         // SAFETY: both end up in `self`, whose methods run the engine only under `&mut self`.
         unsafe { ram.map(&mut engine)? };
         write_fixed_memory(arch, &mut ram).map_err(|_| uc_error::MAP)?;
+        if arch == Arch::Ia32 {
+            load_segments(&mut engine)?;
+        }
         engine.add_block_hook(1, 0, |engine, address, size| {
             let (watch, address) = (engine.get_data_mut(), address as u32);
             watch.budget -= i64::from(size);
@@ -66,15 +75,35 @@ impl Cpu {
             }
         })?;
         let pristine = engine.context_init()?;
-        Ok(Cpu { engine, pristine, ram, arch, registers: Registers::of(arch) })
+        Ok(Cpu { engine, pristine, code: 0..0, block_limiter: None, ram, arch, registers: Registers::of(arch) })
     }
 
-    /// Drops the translations of code that is about to change.
-    pub fn forget_code(&mut self, range: Range<u32>) {
+    /// Drops the translations of the last object's code, and prepares for code in that range.
+    pub fn replace_code(&mut self, code: Range<u32>) -> Result<(), uc_error> {
         self.reset();
-        if !range.is_empty() {
-            self.engine.ctl_remove_cache(range.start.into(), range.end.into()).expect("the range is mapped");
+        let old = std::mem::replace(&mut self.code, code.clone());
+        if !old.is_empty() {
+            self.engine.ctl_remove_cache(old.start.into(), old.end.into())?;
         }
+        self.block_limiter.take().map_or(Ok(()), |hook| self.engine.remove_hook(hook))?;
+        if matches!(self.arch, Arch::Mips | Arch::Mipsel) && self.has_long_mips_block() {
+            self.block_limiter = Some(self.engine.add_code_hook(code.start.into(), code.end.into(), |_, _, _| {})?);
+        }
+        Ok(())
+    }
+
+    /// Unicorn leaks one of its 512 temporaries for each MIPS instruction of a block that it translates, and overruns
+    /// their array. A hook on each instruction fills the translator's buffer, which ends the block, before that.
+    fn has_long_mips_block(&self) -> bool {
+        const SAFE_LENGTH: usize = 256;
+        let is_branch = |word: u64| matches!(word >> 26, 2..=7) || word & 0xfc00_003e == 8;
+        let words = self.code.clone().step_by(4).map_while(|address| self.ram.load(address, 4).ok());
+        let mut length = 0;
+        self.code.len() > 4 * SAFE_LENGTH
+            && words.into_iter().any(|word| {
+                length = if is_branch(word) { 0 } else { length + 1 };
+                length > SAFE_LENGTH
+            })
     }
 
     /// Clears whatever a fault has left behind, such as a pending branch.
@@ -165,12 +194,7 @@ fn new_engine(arch: Arch) -> Result<Unicorn<'static, Watch>, uc_error> {
     let order = if arch.is_big_endian() { Mode::BIG_ENDIAN } else { Mode::LITTLE_ENDIAN };
     // The settings turn the float unit on and set the thread pointer.
     let (family, mode, model, settings): (_, _, _, &[(i32, u64)]) = match arch {
-        Arch::Ia32 => (
-            Family::X86,
-            Mode::MODE_32,
-            None,
-            &[(RegisterX86::FPTAG as i32, 0xffff), (RegisterX86::GS_BASE as i32, thread)],
-        ),
+        Arch::Ia32 => (Family::X86, Mode::MODE_32, None, &[(RegisterX86::FPTAG as i32, 0xffff)]),
         Arch::Arm => (
             Family::ARM,
             Mode::ARM,
@@ -195,7 +219,17 @@ fn new_engine(arch: Arch) -> Result<Unicorn<'static, Watch>, uc_error> {
     Ok(engine)
 }
 
-/// Makes each stub a branch to itself, and the thread control block point at itself as ia32 expects.
+/// Points `gs` at the thread control block. Loading any segment also makes the size of `ss` count.
+fn load_segments(engine: &mut Unicorn<Watch>) -> Result<(), uc_error> {
+    // Unicorn's `uc_x86_mmr`: a selector, a base, and a limit with flags.
+    let table = [0, u64::from(DESCRIPTORS), 23].map(u64::to_ne_bytes).concat();
+    engine.reg_write_long(RegisterX86::GDTR, &table)?;
+    engine.reg_write(RegisterX86::SS, 8)?;
+    engine.reg_write(RegisterX86::GS, 16)
+}
+
+/// Makes each stub a branch to itself. For ia32, makes the thread control block point at itself, and describes a flat
+/// segment and one that starts there.
 fn write_fixed_memory(arch: Arch, ram: &mut Ram) -> Outcome<()> {
     let branch = match arch {
         Arch::Ia32 => 0xfeeb,
@@ -204,5 +238,9 @@ fn write_fixed_memory(arch: Arch, ram: &mut Ram) -> Outcome<()> {
         Arch::Mips | Arch::Mipsel => 0x1000_ffff,
     };
     STUBS.step_by(STUB_SIZE as usize).try_for_each(|stub| ram.patch(stub, 4, branch))?;
+    for (base, descriptor) in [(0, DESCRIPTORS + 8), (THREAD_POINTER, DESCRIPTORS + 16)] {
+        ram.patch(descriptor, 4, base << 16 | 0xffff)?;
+        ram.patch(descriptor + 4, 4, base & 0xff00_0000 | 0xcf_9300 | base >> 16 & 0xff)?;
+    }
     ram.patch(THREAD_POINTER, 4, THREAD_POINTER)
 }

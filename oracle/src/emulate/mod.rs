@@ -13,8 +13,6 @@ mod serve;
 mod session;
 mod transfer;
 
-use std::ops::Range;
-
 use affirm_backend::ir::{Arch, Module};
 
 use self::cpu::Cpu;
@@ -59,8 +57,6 @@ impl Stop {
 /// One machine. Making it takes a millisecond or two, so it is meant to run one object after another.
 pub struct Emulator {
     cpu: Cpu,
-    /// Where the last object's code lies.
-    code: Range<u32>,
 }
 
 impl Emulator {
@@ -70,10 +66,7 @@ impl Emulator {
     ///
     /// If Unicorn lacks the machine or the memory for it.
     pub fn new(arch: Arch) -> Emulator {
-        Emulator {
-            cpu: Cpu::new(arch).unwrap_or_else(|error| panic!("Unicorn cannot emulate {arch}: {error}")),
-            code: 0..0,
-        }
+        Emulator { cpu: Cpu::new(arch).unwrap_or_else(|error| panic!("Unicorn cannot emulate {arch}: {error}")) }
     }
 
     /// Runs one invocation of `object`, which is compiled from `module`, with nothing to compare it to.
@@ -98,9 +91,8 @@ impl Emulator {
                 .because(format!("a module for {} on {}", module.arch, self.cpu.arch))
                 .into());
         }
-        self.cpu.forget_code(std::mem::take(&mut self.code));
         let image = load::load(module, object, &mut self.cpu.ram)?;
-        self.code = image.code.clone();
+        self.cpu.replace_code(image.code.clone()).expect("the code is mapped");
         Ok(image)
     }
 

@@ -2,3 +2,5 @@
 
 mod corpus;
 mod emit;
+mod faults;
+mod interpreter;
