@@ -11,6 +11,7 @@ pub mod machine;
 pub mod regs;
 pub mod select;
 pub mod target;
+pub mod verify;
 
 mod error;
 mod options;

@@ -28,6 +28,18 @@ impl<K: EntityRef, T: Copy> Lists<K, T> {
         self.items.clear();
     }
 
+    /// How many keys have a list.
+    #[inline]
+    pub fn key_count(&self) -> usize {
+        self.spans.len()
+    }
+
+    /// Becomes a copy of `other`, keeping the buffers.
+    pub fn copy_from(&mut self, other: &Lists<K, T>) {
+        self.spans.clone_from(&other.spans);
+        self.items.clone_from(&other.items);
+    }
+
     /// Replaces a key's list.
     #[inline]
     pub fn set(&mut self, key: K, items: impl IntoIterator<Item = T>) {
