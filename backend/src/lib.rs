@@ -9,6 +9,7 @@ pub mod legalize;
 pub mod llvm;
 pub mod machine;
 pub mod regs;
+pub mod schedule;
 pub mod select;
 pub mod target;
 pub mod verify;
