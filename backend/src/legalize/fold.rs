@@ -273,14 +273,16 @@ impl Draft {
             return self.select(inverse, no, yes);
         }
         let ty = self[yes].ty;
+        let (condition, yes, no) = match (ty, self.constant_of(yes), self.constant_of(no)) {
+            (Type::I1, Some(0), _) | (Type::I1, None, Some(1)) | (Type::I32, Some(0), Some(1 | u32::MAX)) => {
+                (self.not(condition), no, yes)
+            }
+            _ => (condition, yes, no),
+        };
         match (ty, self.constant_of(yes), self.constant_of(no)) {
             _ if yes == no => yes,
             (Type::I1, Some(1), _) => self.logic(Or, condition, no),
             (Type::I1, _, Some(0)) => self.logic(And, condition, yes),
-            (Type::I1, Some(_), _) | (Type::I1, _, Some(_)) | (Type::I32, Some(0), Some(1 | u32::MAX)) => {
-                let inverse = self.not(condition);
-                self.select(inverse, no, yes)
-            }
             (Type::I32, Some(1), Some(0)) => self.widen(condition),
             (Type::I32, Some(u32::MAX), Some(0)) => {
                 let bit = self.widen(condition);
