@@ -44,8 +44,6 @@ pub struct Cpu {
     // Dropped before `ram`, which it maps.
     engine: Unicorn<'static, Watch>,
     pristine: Context,
-    /// Where the last object's code lies.
-    code: Range<u32>,
     block_limiter: Option<UcHookId>,
     pub ram: Ram,
     pub arch: Arch,
@@ -75,18 +73,15 @@ impl Cpu {
             }
         })?;
         let pristine = engine.context_init()?;
-        Ok(Cpu { engine, pristine, code: 0..0, block_limiter: None, ram, arch, registers: Registers::of(arch) })
+        Ok(Cpu { engine, pristine, block_limiter: None, ram, arch, registers: Registers::of(arch) })
     }
 
-    /// Drops the translations of the last object's code, and prepares for code in that range.
+    /// Prepares for new code in that range, and drops the translations of what was there.
     pub fn replace_code(&mut self, code: Range<u32>) -> Result<(), uc_error> {
         self.reset();
-        let old = std::mem::replace(&mut self.code, code.clone());
-        if !old.is_empty() {
-            self.engine.ctl_remove_cache(old.start.into(), old.end.into())?;
-        }
+        self.engine.ctl_remove_cache(code.start.into(), code.end.into())?;
         self.block_limiter.take().map_or(Ok(()), |hook| self.engine.remove_hook(hook))?;
-        if matches!(self.arch, Arch::Mips | Arch::Mipsel) && self.has_long_mips_block() {
+        if matches!(self.arch, Arch::Mips | Arch::Mipsel) && self.has_long_mips_block(code.clone()) {
             self.block_limiter = Some(self.engine.add_code_hook(code.start.into(), code.end.into(), |_, _, _| {})?);
         }
         Ok(())
@@ -94,12 +89,12 @@ impl Cpu {
 
     /// Unicorn leaks one of its 512 temporaries for each MIPS instruction of a block that it translates, and overruns
     /// their array. A hook on each instruction fills the translator's buffer, which ends the block, before that.
-    fn has_long_mips_block(&self) -> bool {
+    fn has_long_mips_block(&self, code: Range<u32>) -> bool {
         const SAFE_LENGTH: usize = 256;
         let is_branch = |word: u64| matches!(word >> 26, 2..=7) || word & 0xfc00_003e == 8;
-        let words = self.code.clone().step_by(4).map_while(|address| self.ram.load(address, 4).ok());
+        let words = code.clone().step_by(4).map_while(|address| self.ram.load(address, 4).ok());
         let mut length = 0;
-        self.code.len() > 4 * SAFE_LENGTH
+        code.len() > 4 * SAFE_LENGTH
             && words.into_iter().any(|word| {
                 length = if is_branch(word) { 0 } else { length + 1 };
                 length > SAFE_LENGTH

@@ -25,6 +25,7 @@ pub const EXIT: u32 = STUBS.start;
 /// The room for the global offset table, whose middle is where MIPS code points `$gp`.
 const TABLE_SIZE: u32 = 0x1_0000;
 const GLOBAL_POINTER_OFFSET: u32 = 0x7ff0;
+const GLUE_SIZE: u32 = 8;
 
 pub type Section<'a> = ElfSection32<'a, 'a, Endianness>;
 
@@ -127,8 +128,11 @@ pub fn load<'a>(module: &'a Module, object: &'a [u8], ram: &mut Ram) -> Result<I
     for section in file.sections() {
         loader.sections[section.index().0] = loader.place(&section)?;
     }
-    let code = CODE.start + FIRST_OFFSET..loader.code.next;
-    loader.table = loader.code.take((TABLE_SIZE + 8).into(), 4)? + 8;
+    loader.table = loader.code.take((GLUE_SIZE + TABLE_SIZE).into(), 4)? + GLUE_SIZE;
+    let code = CODE.start + FIRST_OFFSET..loader.table;
+    for (word, address) in glue(module.arch).into_iter().zip((loader.table - GLUE_SIZE..).step_by(4)) {
+        loader.ram.patch(address, 4, word)?;
+    }
 
     let (mut addresses, mut names) = (vec![0; file.elf_symbol_table().len()], FxHashMap::default());
     for symbol in file.symbols() {
@@ -150,6 +154,17 @@ pub fn load<'a>(module: &'a Module, object: &'a [u8], ram: &mut Ram) -> Result<I
     }
     let data = loader.ram.bytes(Image::DATA_START, loader.data.next - Image::DATA_START)?.to_vec();
     Ok(Image { placement: placement(module, &names)?, stubs: loader.stubs, names, code, data })
+}
+
+/// The code that a linker supplies just below the global offset table.
+fn glue(arch: Arch) -> [u32; 2] {
+    match arch {
+        // `__aeabi_read_tp`, which preserves more registers than a stub does: `mrc p15, 0, r0, c13, c0, 3; bx lr`.
+        Arch::Arm => [0xee1d_0f70, 0xe12f_ff1e],
+        // The `blrl` that code may call to learn the table's address.
+        Arch::Ppc32 => [0, 0x4e80_0021],
+        _ => [0; 2],
+    }
 }
 
 fn check_header(arch: Arch, file: &ElfFile32<Endianness>) -> Result<(), Stop> {
@@ -230,6 +245,7 @@ impl<'a> Loader<'a, '_> {
         self.stubs.push(match (name, routine, own) {
             (b"_GLOBAL_OFFSET_TABLE_", ..) => return Ok(self.table),
             (b"_gp" | b"_gp_disp" | b"__gnu_local_gp", ..) => return Ok(self.table + GLOBAL_POINTER_OFFSET),
+            (b"__aeabi_read_tp", ..) => return Ok(self.table - GLUE_SIZE),
             (b"__stack_chk_guard", ..) => return Loader::zeroed(self.ram, &mut self.data, 4, 4),
             (_, Some(routine), _) => Stub::Host(routine),
             (_, _, Some((symbol, _))) => Stub::Recorded(symbol),

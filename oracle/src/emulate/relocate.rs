@@ -14,8 +14,6 @@ use crate::observation::Reason;
 
 /// `R_MIPS_PC32`, a GNU extension.
 const MIPS_PC32: elf::RelocationType = elf::RelocationType(248);
-/// The `blrl` that PowerPC code may call, just below the global offset table, to learn the table's address.
-const BLRL: u32 = 0x4e80_0021;
 
 #[derive(Clone, Copy)]
 struct Relocation {
@@ -169,7 +167,6 @@ impl<'a> Linker<'a> {
         let value = symbol.wrapping_add(relocation.addend);
         let (relative, in_thread) = (value.wrapping_sub(relocation.place), value.wrapping_sub(THREAD_POINTER));
         let branch = |distance, width: u32| Ok::<_, Stop>(Patch::Word(fitting(distance, width)?, (1 << width) - 4));
-        ram.patch(self.table.start - 4, 4, BLRL)?;
         Ok(match relocation.kind {
             elf::R_PPC_NONE | elf::R_PPC_TLS => Patch::Nothing,
             elf::R_PPC_ADDR32 | elf::R_PPC_UADDR32 => Patch::Word(value, WHOLE),

@@ -137,9 +137,12 @@ impl Session<'_> {
                 .bytes(self.cpu.get(self.cpu.registers.program_counter) as u32, 2)
                 .is_ok_and(|bytes| bytes == [0x0f, 0x0b]),
             Arch::Arm => word_is(|word| word & 0xfff0_00f0 == 0xe7f0_00f0),
-            Arch::Ppc32 => word_is(|word| word == 0x7fe0_0008),
-            // `break`, or `teq $0, $0`.
-            Arch::Mips | Arch::Mipsel => word_is(|word| word & 0xfc00_003f == 0x0d || word & 0xffff_003f == 0x34),
+            // `tw` and `twi`.
+            Arch::Ppc32 => word_is(|word| word & 0xfc00_07fe == 0x7c00_0008 || word >> 26 == 3),
+            // `break` and the conditional traps, except with code 7, which reports a division by zero.
+            Arch::Mips | Arch::Mipsel => {
+                word_is(|word| matches!(word & 0xfc00_003f, 0x0d | 0x30..=0x36) && word >> 6 & 0x3ff != 7)
+            }
         }
     }
 

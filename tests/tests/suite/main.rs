@@ -4,3 +4,4 @@ mod corpus;
 mod emit;
 mod faults;
 mod interpreter;
+mod other_compilers;
