@@ -73,7 +73,7 @@ pub struct Scalar {
 
 impl Scalar {
     pub(crate) fn new(ty: Type, cells: &[Cell]) -> Scalar {
-        Scalar { ty, cells: cells.into(), target: None, malformed: None }
+        Scalar { ty, cells: Cells::from_slice(cells), target: None, malformed: None }
     }
 
     /// Its bits, if all are known and there are at most 128.

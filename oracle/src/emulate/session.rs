@@ -140,9 +140,10 @@ impl Session<'_> {
             // `tw` and `twi`.
             Arch::Ppc32 => word_is(|word| word & 0xfc00_07fe == 0x7c00_0008 || word >> 26 == 3),
             // `break` and the conditional traps, except with code 7, which reports a division by zero.
-            Arch::Mips | Arch::Mipsel => {
-                word_is(|word| matches!(word & 0xfc00_003f, 0x0d | 0x30..=0x36) && word >> 6 & 0x3ff != 7)
-            }
+            Arch::Mips | Arch::Mipsel => word_is(|word| {
+                matches!(word & 0xfc00_003f, 0x0d | 0x30..=0x36) && word >> 6 & 0x3ff != 7
+                    || word >> 16 & 0xfc18 == 0x0408
+            }),
         }
     }
 

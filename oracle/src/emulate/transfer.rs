@@ -93,7 +93,7 @@ impl Cpu {
             let mut half = || self.take(cursor, &Param::new(Type::F64)).map(|half| half.cells[0]);
             return Ok(Scalar::new(ty, &[half()?, half()?]));
         }
-        let scalar = |bits, malformed| Scalar { malformed, ..Scalar::new(ty, &known_cells(ty, bits)) };
+        let scalar = |bits, malformed| Scalar { ty, cells: known_cells(ty, bits), target: None, malformed };
         Ok(match cursor.scalar(ty)? {
             Home::Float(number) if self.arch == Arch::Ppc32 && ty == Type::F32 => {
                 let double = self.float(Type::F64, number);

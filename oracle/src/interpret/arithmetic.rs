@@ -1,9 +1,8 @@
 //! Arithmetic, comparisons and conversions of scalars: spreads poison, and picks the code for the operands' type.
 
 use affirm_backend::ir::{Op, Type};
-use smallvec::smallvec;
 
-use super::cell::{Cell, Cells, low_bits, poison_cells};
+use super::cell::{Cell, Cells, low_bits, one_cell, poison_cells};
 use super::integer::{self, Int, Wide};
 use super::{extended, float};
 use crate::observation::{Outcome, Reason};
@@ -44,7 +43,7 @@ pub fn first_cells(operands: &[&[Cell]]) -> [Cell; 3] {
 pub fn evaluate(op: Op, ty: Type, from: Type, operands: &[&[Cell]]) -> Outcome<Cells> {
     let widest = ty.bits().max(from.bits());
     if widest <= 64 {
-        return Ok(smallvec![narrow(op, ty, from, first_cells(operands))?]);
+        return Ok(one_cell(narrow(op, ty, from, first_cells(operands))?));
     }
     check_width(widest)?;
     let ints: [_; 3] = std::array::from_fn(|index| Int::from_cells(operands.get(index).copied().unwrap_or(&[])));

@@ -143,8 +143,17 @@ pub fn cell_widths(ty: Type) -> impl Iterator<Item = u32> {
     (0..ty.bits()).step_by(64).map(move |start| (ty.bits() - start).min(64))
 }
 
+/// A scalar that fits in a cell.
+#[inline]
+pub fn one_cell(cell: Cell) -> Cells {
+    Cells::from_buf_and_len([cell; 2], 1)
+}
+
 /// A scalar made of the low bits of `bits`.
 pub fn known_cells(ty: Type, bits: u128) -> Cells {
+    if ty.bits() <= 64 {
+        return one_cell(Cell::known(bits as u64 & low_bits(ty.bits())));
+    }
     let limbs = [bits as u64, (bits >> 64) as u64].into_iter().chain(std::iter::repeat(0));
     cell_widths(ty).zip(limbs).map(|(width, limb)| Cell::known(limb & low_bits(width))).collect()
 }
@@ -184,7 +193,15 @@ pub fn cell_count(function: &Function, ty: Type) -> usize {
 }
 
 /// The scalars and vectors in a value, with their offsets in memory.
+#[inline]
 pub fn members(function: &Function, ty: Type) -> SmallVec<[(Type, u32); 4]> {
+    match ty {
+        Type::Void | Type::Aggregate(_) => aggregate_members(function, ty),
+        _ => SmallVec::from_buf_and_len([(ty, 0); 4], 1),
+    }
+}
+
+fn aggregate_members(function: &Function, ty: Type) -> SmallVec<[(Type, u32); 4]> {
     let mut members = SmallVec::new();
     let mut pending: SmallVec<[_; 4]> = smallvec::smallvec![(ty, 0)];
     while let Some((ty, offset)) = pending.pop() {
