@@ -14,9 +14,18 @@ pub mod select;
 pub mod target;
 pub mod verify;
 
+pub mod finish;
+pub mod frame;
+pub mod regalloc;
+
+mod compiler;
 mod error;
 mod options;
+mod pipeline;
 mod render;
+mod statistics;
 
+pub use compiler::{Compiler, Observer, Output};
 pub use error::{Error, Violation};
 pub use options::{Options, Selector, Verify};
+pub use statistics::Statistics;

@@ -46,6 +46,18 @@ impl<K: EntityRef, T: Copy> Lists<K, T> {
         self.spans[key.index()] = Span::push(&mut self.items, items);
     }
 
+    /// Replaces a key's list, in the old one's place if it fits there.
+    pub fn replace(&mut self, key: K, items: impl IntoIterator<Item = T>) {
+        let (old, new) = (self.spans[key.index()], Span::push(&mut self.items, items));
+        self.spans[key.index()] = if new.len <= old.len {
+            self.items.copy_within(new.range(), old.start as usize);
+            self.items.truncate(new.start as usize);
+            Span { start: old.start, len: new.len }
+        } else {
+            new
+        };
+    }
+
     /// Drops the items of a key's list that `keep` rejects.
     pub fn retain(&mut self, key: K, mut keep: impl FnMut(&T) -> bool) {
         let span = &mut self.spans[key.index()];

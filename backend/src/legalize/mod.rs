@@ -66,6 +66,11 @@ impl Legalizer {
         Ok(self.output.write(function, &mut self.draft, &self.graph, &self.placement))
     }
 
+    /// The last result.
+    pub fn function(&self) -> &Function {
+        &self.output.function
+    }
+
     /// For each block of the last result, how often it runs in one call of the function.
     pub fn frequencies(&self) -> &[f32] {
         &self.output.frequencies

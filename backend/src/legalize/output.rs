@@ -11,7 +11,7 @@ use crate::analysis::refill;
 use crate::ir::{Block, BlockData, Function, Op, Position, Signature, Span, Type, Value};
 
 pub struct Output {
-    function: Function,
+    pub function: Function,
     pub frequencies: Vec<f32>,
     /// For each node, its value in the function.
     values: Vec<PackedOption<Value>>,

@@ -198,6 +198,24 @@ impl Function {
         })
     }
 
+    /// Makes a copy of an instruction, with operands of its own.
+    pub fn duplicate(&mut self, inst: InstId) -> InstId {
+        let (original, start) = (self.insts[inst], self.operands.len() as u32);
+        self.operands.extend_from_within(original.operands.range());
+        self.insts.push(Inst { operands: Span { start, ..original.operands }, ..original })
+    }
+
+    /// A finished block's instructions in the order of their bytes, without those that have none.
+    pub fn emitted(&self, block: Block) -> impl Iterator<Item = InstId> {
+        let (code, is_delayed) = (&self.code[block], |inst: InstId| self.insts[inst].form == Form::Delayed);
+        let at = move |index: usize| match code[index] {
+            inst if is_delayed(inst) => code.get(index + 1).copied().unwrap_or(inst),
+            _ if index > 0 && is_delayed(code[index - 1]) => code[index - 1],
+            inst => inst,
+        };
+        (0..code.len()).map(at).filter(|&inst| self.insts[inst].opcode.0 >= Opcode::FIRST_OWN)
+    }
+
     /// Gives an instruction other operands.
     pub fn set_operands(&mut self, inst: InstId, operands: &[Operand]) {
         self.insts[inst].operands = Span::push(&mut self.operands, operands.iter().copied());
@@ -212,6 +230,22 @@ impl Function {
     #[inline]
     pub fn constant(&self, vreg: VReg) -> Option<Constant> {
         if let Origin::Constant(constant) = self.vregs[vreg].origin { Some(constant) } else { None }
+    }
+
+    /// If a block jumps to one with phis: that block's `PHIS`, and the `JUMP`.
+    #[inline]
+    pub fn phi_edge(&self, from: Block) -> Option<(InstId, InstId)> {
+        let &[to] = &self.successors[from] else { return None };
+        Some((self.phis(to)?, *self.code[from].last()?))
+    }
+
+    /// The phis that a block jumps to, each with its argument.
+    #[inline]
+    pub fn phi_arguments(&self, from: Block) -> impl Iterator<Item = (VReg, VReg)> {
+        let (phis, arguments) = self
+            .phi_edge(from)
+            .map_or((&[][..], &[][..]), |(phis, jump)| (self.operands(phis), &self.operands(jump)[1..]));
+        phis.iter().zip(arguments).filter_map(|(phi, argument)| Some((phi.value()?.vreg, argument.value()?.vreg)))
     }
 
     /// A block's `PHIS`, if it has one.

@@ -71,6 +71,8 @@ pub struct FrameRules {
     /// A caller-saved word register that holds nothing at entry, at a return or at a tail call, and can be a base. A
     /// prologue or epilogue uses it for what is out of an instruction's reach. Everywhere else it is allocated.
     pub scratch: Option<Reg>,
+    /// The word registers that can be the base of an address.
+    pub base_class: Class,
     /// The displacements of a spill or reload, for the word, single and double classes.
     pub spill_offsets: [Offsets; 3],
     /// A class whose registers a `COPY` can move a word to and from, so that the scavenger need not use memory.

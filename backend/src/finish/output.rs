@@ -1,0 +1,45 @@
+//! A finished function as bytes or as text.
+
+use std::fmt::Write;
+
+use crate::emit::{Code, Names};
+use crate::machine::{Function, InstId, Site, Target};
+
+/// Encodes a function whose blocks start at `block_offsets`, or gives the instruction that has no encoding.
+pub fn encode(target: &dyn Target, function: &Function, block_offsets: &[u32]) -> Result<Code, InstId> {
+    let mut code = Code::default();
+    code.bytes.reserve(block_offsets.iter().max().map_or(0, |&last| last as usize) + 128);
+    for &block in &function.layout {
+        for inst in function.emitted(block) {
+            target.encode(Site::new(function, inst, block_offsets), &mut code).map_err(|_| inst)?;
+        }
+    }
+    Ok(code)
+}
+
+/// Prints a function that [`encode`] accepts.
+pub fn print(
+    target: &dyn Target,
+    function: &Function,
+    block_offsets: &[u32],
+    names: &Names<'_>,
+) -> Result<String, InstId> {
+    let mut is_named = vec![false; block_offsets.len()];
+    let branches =
+        function.layout.iter().flat_map(|&block| &function.code[block]).flat_map(|&inst| function.operands(inst));
+    let taken = function.data.tables.iter().flatten().chain(&function.data.labels).copied();
+    branches
+        .filter_map(|operand| operand.block())
+        .chain(taken)
+        .for_each(|block| is_named[block.as_u32() as usize] = true);
+    let mut text = String::new();
+    for &block in &function.layout {
+        if is_named[block.as_u32() as usize] {
+            writeln!(text, "{}:", names.block(block)).expect("a string takes any text");
+        }
+        for inst in function.emitted(block) {
+            target.print(Site::new(function, inst, block_offsets), names, &mut text).map_err(|_| inst)?;
+        }
+    }
+    Ok(text)
+}

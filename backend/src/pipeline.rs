@@ -1,0 +1,246 @@
+//! The stages of one function's compilation, and the loop that runs them.
+
+use std::cell::Cell;
+
+use crate::finish::Finisher;
+use crate::frame::Framer;
+use crate::ir::{self, Module, Symbol};
+use crate::legalize::Legalizer;
+use crate::machine::{self, InstId};
+use crate::regalloc::{Allocator, Palette};
+use crate::schedule::Scheduler;
+use crate::select::Selector;
+use crate::statistics::Statistics;
+use crate::verify::{Fault, Verifier};
+use crate::{Compiler, Error, Verify, Violation};
+
+/// The most bytes of locals in one frame.
+const MAX_LOCALS: u64 = 1 << 30;
+
+/// A stage that works on machine code.
+struct Stage {
+    /// What dumps, observers and violations call the code that it leaves.
+    name: &'static str,
+    run: fn(&mut Job<'_>) -> Result<(), Error>,
+    verify: fn(&mut Job<'_>) -> Result<(), Fault>,
+}
+
+const STAGES: [Stage; 6] = [
+    Stage {
+        name: "prepared",
+        run: |job| job.select(),
+        verify: |Job { compiler, tools, .. }| {
+            let outcome = tools.verifier.ssa(compiler.isa(), &tools.function);
+            tools.verifier.remember(&tools.function);
+            outcome
+        },
+    },
+    Stage {
+        name: "sched",
+        run: |Job { compiler, tools, .. }| {
+            tools.scheduler.run(compiler.isa(), &mut tools.function, compiler.options.sched);
+            Ok(())
+        },
+        verify: |Job { compiler, tools, .. }| tools.verifier.schedule(compiler.isa(), &tools.function),
+    },
+    Stage {
+        name: "spill",
+        run: |job| {
+            job.tools.allocator.spill(job.compiler.target, job.palette(), &mut job.tools.function);
+            Ok(())
+        },
+        verify: |_| Ok(()),
+    },
+    Stage {
+        name: "regalloc",
+        run: |job| {
+            job.tools.allocator.colour(
+                job.compiler.target,
+                job.palette(),
+                &mut job.tools.function,
+                &mut job.statistics,
+            );
+            Ok(())
+        },
+        // The next stage's verifier proves all of this again, so this one only serves to name the stage at fault.
+        verify: |job| match job.compiler.observer {
+            Some(_) => job.tools.verifier.allocation(job.compiler.isa(), job.palette().allowed(), &job.tools.function),
+            None => Ok(()),
+        },
+    },
+    Stage {
+        name: "frame",
+        run: |job| {
+            job.tools.framer.run(
+                job.compiler.isa(),
+                job.palette().allowed(),
+                &mut job.tools.function,
+                &mut job.statistics,
+            );
+            Ok(())
+        },
+        verify: |job| job.tools.verifier.frame(job.compiler.isa(), job.palette().allowed(), &job.tools.function),
+    },
+    Stage {
+        name: "final",
+        run: |Job { compiler, tools, statistics, .. }| {
+            tools.finisher.run(compiler.target, &mut tools.function, statistics);
+            Ok(())
+        },
+        verify: |Job { compiler, tools, .. }| {
+            tools.verifier.finished(compiler.target, &tools.function, tools.finisher.block_offsets())
+        },
+    },
+];
+
+/// The passes with their buffers, which each thread keeps from one function to the next.
+#[derive(Default)]
+pub struct Tools {
+    ir_verifier: ir::Verifier,
+    pub legalizer: Legalizer,
+    selector: Selector,
+    scheduler: Scheduler,
+    allocator: Allocator,
+    framer: Framer,
+    pub finisher: Finisher,
+    verifier: Verifier,
+    pub function: machine::Function,
+}
+
+/// The compilation of one function.
+pub struct Job<'a> {
+    compiler: &'a Compiler<'a>,
+    module: &'a Module,
+    name: &'a str,
+    input: &'a ir::Function,
+    pub tools: Box<Tools>,
+    pub statistics: Statistics,
+    pub warnings: Vec<Violation>,
+}
+
+thread_local! {
+    static TOOLS: Cell<Option<Box<Tools>>> = const { Cell::new(None) };
+}
+
+impl<'a> Job<'a> {
+    /// Runs `work` on a job for a defined function. The thread keeps its tools only if that succeeds, so that no pass
+    /// ever sees buffers that another has left half filled.
+    pub fn with<T>(
+        compiler: &'a Compiler<'a>,
+        module: &'a Module,
+        symbol: Symbol,
+        work: impl FnOnce(&mut Job<'a>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let data = &module.symbols[symbol];
+        let input = data.function().expect("only functions are compiled");
+        let tools = TOOLS.take().unwrap_or_default();
+        let mut job = Job {
+            compiler,
+            module,
+            name: &data.name,
+            input,
+            tools,
+            statistics: Statistics::default(),
+            warnings: Vec::new(),
+        };
+        let result = work(&mut job)?;
+        TOOLS.set(Some(job.tools));
+        Ok(result)
+    }
+
+    fn palette(&self) -> &'a Palette {
+        self.compiler.palette(self.tools.function.features, self.tools.function.frame.has_frame_pointer)
+    }
+
+    /// Checks the input and legalises it.
+    pub fn legalize(&mut self) -> Result<(), Error> {
+        let (tools, input) = (&mut *self.tools, self.input);
+        if !self.compiler.input_is_verified {
+            let position =
+                |flaw: &ir::Flaw| flaw.value.and_then(|value| input.positions.get(value.as_u32() as usize).copied());
+            tools.ir_verifier.run(input, self.module).map_err(|flaw| {
+                let message = format!("function `{}` breaks rule `{}`: {}", self.name, flaw.rule, flaw.detail);
+                Error::input(position(&flaw).unwrap_or(ir::Position::NONE), message)
+            })?;
+        }
+        let legal = tools.legalizer.run(self.module, input, &self.compiler.target.native(input.attributes.features))?;
+        if self.compiler.options.verify != Verify::Off
+            && let Err(flaw) = tools.ir_verifier.run(legal, self.module)
+        {
+            let instruction = flaw
+                .value
+                .map_or_else(|| "the function".into(), |value| format!("{value}: {:?}", legal.values.get(value)));
+            self.report("legal", flaw.rule, instruction, flaw.detail)?;
+        }
+        Ok(())
+    }
+
+    fn select(&mut self) -> Result<(), Error> {
+        let (Tools { legalizer, selector, function, .. }, attributes) = (&mut *self.tools, self.input.attributes);
+        function.reset(legalizer.frequencies());
+        (function.features, function.relocation) = (attributes.features, self.module.relocation);
+        function.frame.has_frame_pointer = attributes.frame_pointer || self.compiler.options.frame_pointer;
+        selector.run(self.compiler.target, self.module, legalizer.function(), function)?;
+        let locals =
+            function.slots.values().map(|slot| u64::from(slot.extent.size) + u64::from(slot.extent.align.bytes()));
+        if locals.sum::<u64>() > MAX_LOCALS {
+            let position = self.input.position(self.input[ir::Block::ENTRY].insts[0]);
+            return Err(Error::input(
+                position,
+                format!("the frame of `{}` is larger than the limit of 1 GiB", self.name),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Takes the function through every stage.
+    pub fn compile(&mut self) -> Result<(), Error> {
+        self.legalize()?;
+        for stage in &STAGES {
+            (stage.run)(self)?;
+            if let Some(observer) = self.compiler.observer {
+                observer.observe(stage.name, self.name, self.compiler.isa(), &mut self.tools.function);
+            }
+            if self.compiler.options.verify != Verify::Off
+                && let Err(fault) = (stage.verify)(self)
+            {
+                let place = fault.block.map_or_else(|| "the function".into(), |block| block.to_string());
+                let instruction = fault.inst.map_or(place, |inst| self.display(inst));
+                self.report(stage.name, fault.rule, instruction, fault.detail)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn display(&self, inst: InstId) -> String {
+        self.tools.function.display_inst(self.compiler.isa(), inst).to_string()
+    }
+
+    fn report(
+        &mut self,
+        stage: &'static str,
+        rule: &'static str,
+        instruction: String,
+        detail: String,
+    ) -> Result<(), Error> {
+        let violation = Violation { function: self.name.into(), stage, rule, instruction, detail };
+        if self.compiler.options.verify == Verify::Assert {
+            return Err(Error::Violation(Box::new(violation)));
+        }
+        self.warnings.push(violation);
+        Ok(())
+    }
+
+    /// The error for an instruction that has no encoding, which no setting can let pass.
+    pub fn unencodable(&self, inst: InstId) -> Error {
+        let detail = "an operand is of the wrong kind or out of range".into();
+        let violation = Violation {
+            function: self.name.into(),
+            stage: "final",
+            rule: "final/encoding",
+            instruction: self.display(inst),
+            detail,
+        };
+        Error::Violation(Box::new(violation))
+    }
+}

@@ -1,0 +1,453 @@
+//! Colours the ranges in dominance order, and writes the result into the code.
+//!
+//! Requires: ranges with a plan, and slots for the spilled values.
+//! Ensures: registers in the operands, copies in the gaps and on the edges, and each block's claims.
+
+use cranelift_entity::EntityRef;
+
+use super::next_use::{NextUses, is_copied};
+use super::palette::Palette;
+use super::parallel_copy::{ParallelCopy, Source};
+use super::placement::{Item, Phase, Placer, Taken};
+use super::prefer::Plan;
+use super::ranges::{RangeId, Ranges, Start};
+use super::refill;
+use crate::analysis::Cfg;
+use crate::ir::Block;
+use crate::machine::{
+    Constant, Constraint, Function, InstId, Isa, Location, Opcode, Operand, Rewriter, Role, Target, VReg,
+};
+use crate::regs::{Reg, Units};
+use crate::statistics::Statistics;
+
+/// What colouring reads.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub target: &'a dyn Target,
+    pub palette: &'a Palette,
+    pub cfg: &'a Cfg,
+    pub next_uses: &'a NextUses,
+    pub plan: &'a Plan,
+}
+
+/// The buffers of colouring.
+#[derive(Debug, Default)]
+pub struct Colourer {
+    copy: ParallelCopy,
+    code: Vec<InstId>,
+    /// The ranges that have started in the block; those that have ended are dropped now and then.
+    started: Vec<RangeId>,
+    /// The live ranges that are not in their planned register and move at the next gap.
+    displaced: Vec<RangeId>,
+    items: Vec<Item>,
+    /// The operands of the instruction at hand that a copy serves, with where their values were before the gap.
+    copied: Vec<(usize, Source)>,
+    /// For each range that starts a block with several predecessors, its register there.
+    entry_regs: Vec<Reg>,
+    is_memory_phi: Vec<bool>,
+    /// For each value, the last block at whose start it was in a register and not in memory.
+    unstored_in: Vec<Option<Block>>,
+    claims: Vec<(Location, VReg)>,
+}
+
+/// The walk over one block.
+struct Walk<'a, 'b> {
+    cx: Context<'a>,
+    isa: &'a Isa,
+    state: &'a mut Colourer,
+    ranges: &'a mut Ranges,
+    statistics: &'a mut Statistics,
+    out: Rewriter<'b>,
+    block: Block,
+    /// The units of the live ranges.
+    taken: Units,
+}
+
+impl Colourer {
+    /// Colours a function.
+    pub fn run(&mut self, cx: Context<'_>, function: &mut Function, ranges: &mut Ranges, statistics: &mut Statistics) {
+        refill(&mut self.entry_regs, ranges.all.len(), Reg::UNASSIGNED);
+        refill(&mut self.unstored_in, function.vregs.len(), None);
+        refill(&mut self.is_memory_phi, function.vregs.len(), false);
+        ranges.memory_phis.iter().for_each(|phi| self.is_memory_phi[phi.index()] = true);
+        statistics.memory_phis += ranges.memory_phis.len() as u64;
+        self.copy.reset();
+        let mut code = std::mem::take(&mut self.code);
+        for block in function.blocks() {
+            let out = Rewriter::new(function, block, &mut code);
+            Walk { cx, isa: cx.target.isa(), state: self, ranges, statistics, out, block, taken: Units::EMPTY }.run();
+        }
+        self.code = code;
+        for block in function.blocks() {
+            if let Some(phis) = function.phis(block) {
+                function[phis].operands.len = 0;
+            }
+        }
+    }
+}
+
+impl<'a> Walk<'a, '_> {
+    fn run(mut self) {
+        let phis = self.out.function.phis(self.block);
+        if let Some(phis) = phis.and_then(|_| self.out.take()) {
+            self.out.keep(phis);
+        }
+        self.enter(phis);
+        let merge = match self.out.function.successors[self.block] {
+            [next] if self.cx.cfg.predecessors(next).len() > 1 => Some(next),
+            _ => None,
+        };
+        let mut read = self.ranges.read_point(self.block, usize::from(phis.is_some()));
+        while let Some(inst) = self.out.take() {
+            match merge {
+                Some(next) if self.out.rest().is_empty() => self.leave(inst, next, read),
+                _ => self.instruction(inst, read),
+            }
+            read += 2;
+        }
+        self.out.finish();
+    }
+
+    fn units(&self, range: RangeId) -> Units {
+        self.isa.bank.units(self.ranges[range].reg)
+    }
+
+    fn placer(&self, point: u32) -> Placer<'a> {
+        Placer { bank: &self.isa.bank, palette: self.cx.palette, plan: self.cx.plan, point }
+    }
+
+    /// Where a value is that no range holds.
+    fn home(&self, vreg: VReg) -> Source {
+        self.ranges.slots[vreg.index()].map_or(Source::Constant(vreg), Source::Slot)
+    }
+
+    fn source(&self, range: Option<RangeId>, vreg: VReg) -> Source {
+        range.map_or_else(|| self.home(vreg), |range| Source::Reg(self.ranges[range].reg))
+    }
+
+    /// Takes over the registers in which the block's entries arrive, and states its claims.
+    fn enter(&mut self, phis: Option<InstId>) {
+        let (block, first) = (self.block, self.ranges.first_point(self.block));
+        self.state.started.clear();
+        self.state.displaced.clear();
+        self.state.claims.clear();
+        let only = if let &[only] = self.cx.cfg.predecessors(block) { Some(only) } else { None };
+        for (index, id) in self.ranges.entries(block).enumerate() {
+            let vreg = self.ranges[id].vreg;
+            if !self.ranges[id].in_memory {
+                self.state.unstored_in[vreg.index()] = Some(block);
+            }
+            if self.ranges[id].is_needed {
+                let inherited = only.and_then(|from| self.ranges.sources(self.out.function, from, block)[index]);
+                self.ranges[id].reg =
+                    inherited.map_or(self.state.entry_regs[id.index()], |source| self.ranges[source].reg);
+                self.state.claims.push((Location::Reg(self.ranges[id].reg), vreg));
+                self.begin(id, first);
+            }
+        }
+        let function = &mut *self.out.function;
+        let phis =
+            phis.map_or(&[][..], |phis| function.operands(phis)).iter().filter_map(|phi| Some(phi.value()?.vreg));
+        let phis = phis.filter(|phi| self.state.is_memory_phi[phi.index()]);
+        for vreg in self.cx.next_uses.live_in[block].iter().map(|live| live.0).chain(phis) {
+            if let Some(slot) = self.ranges.slots[vreg.index()]
+                && self.state.unstored_in[vreg.index()] != Some(block)
+                && function.vregs[vreg].origin == crate::machine::Origin::Defined
+            {
+                self.state.claims.push((Location::Slot(slot), vreg));
+            }
+        }
+        function.claims.set(block, self.state.claims.iter().copied());
+    }
+
+    /// A range holds its value from the write point `point` on.
+    #[inline]
+    fn begin(&mut self, id: RangeId, point: u32) {
+        let range = self.ranges[id];
+        if range.stores {
+            let slot = self.ranges.slots[range.vreg.index()].expect("a stored value has a slot");
+            let (to, from) = (Location::Slot(slot), Source::Reg(range.reg));
+            super::parallel_copy::emit(&mut self.out, self.statistics, range.vreg, to, from, None);
+        }
+        if range.last > point {
+            self.taken |= self.units(id);
+            self.state.started.push(id);
+            let is_off_plan = range.reg != range.planned && self.cx.plan.holds(id, point + 1);
+            if is_off_plan
+                || range.start == Start::FixedDef && !self.cx.palette.allowed().contains(self.class(id), range.reg)
+            {
+                self.state.displaced.push(id);
+            }
+        }
+    }
+
+    fn class(&self, id: RangeId) -> crate::regs::Class {
+        self.out.function.vregs[self.ranges[id].vreg].class
+    }
+
+    #[inline]
+    fn item(&self, id: RangeId, read: u32) -> Item {
+        let range = &self.ranges[id];
+        let phase = match () {
+            _ if range.first > read => Phase::Write,
+            _ if range.last > read => Phase::Both,
+            _ => Phase::Read,
+        };
+        let holds = self.cx.plan.holds(id, read + u32::from(phase != Phase::Read));
+        Item {
+            range: id,
+            phase,
+            kind: range.kind,
+            class: self.class(id),
+            is_narrow: false,
+            planned: if holds { range.planned } else { Reg::UNASSIGNED },
+            current: range.reg,
+            chosen: Reg::UNASSIGNED,
+            length: range.last + 1 - read.max(range.first),
+        }
+    }
+
+    /// Lists the values that get a register at this instruction. Gives the units that it blocks, and those of the
+    /// values that it reads for the last time.
+    fn survey(&mut self, inst: InstId, read: u32) -> (Taken, Units) {
+        let span = self.out.function[inst].operands.range();
+        let mut blocked = Taken { read: Units::EMPTY, write: self.isa.row(self.out.function[inst].opcode).writes };
+        let mut dying = Units::EMPTY;
+        self.state.items.clear();
+        self.state.copied.clear();
+        for at in span.clone() {
+            let operands = &self.out.function.operands[span.clone()];
+            if let Operand::Clobbers(id) = operands[at - span.start] {
+                blocked.write |= self.out.function.clobbers[id];
+            }
+            let (Some(operand), range) = (operands[at - span.start].value(), self.ranges.of_operand[at]) else {
+                continue;
+            };
+            if let Constraint::Fixed(reg) = operand.constraint {
+                let units = self.isa.bank.units(reg);
+                blocked.read |=
+                    if matches!(operand.role, Role::Def | Role::HintedDef(_)) { Units::EMPTY } else { units };
+                blocked.write |= if operand.is_def() { units } else { Units::EMPTY };
+            }
+            if !operand.is_def() && is_copied(operands, at - span.start, operand) {
+                self.state.copied.push((at, self.source(range, operand.vreg)));
+                continue;
+            }
+            let Some(id) = range.filter(|&id| self.ranges[id].start != Start::FixedDef || !operand.is_def()) else {
+                continue;
+            };
+            if self.ranges[id].reg != Reg::UNASSIGNED {
+                dying |= if self.ranges[id].last == read { self.units(id) } else { Units::EMPTY };
+            } else if self.state.items.iter().all(|item| item.range != id) {
+                let item = self.item(id, read);
+                self.state.items.push(item);
+            }
+        }
+        (blocked, dying)
+    }
+
+    /// Narrows the items to the classes that the operands ask for. Says whether the other operands are in theirs.
+    fn apply_classes(&mut self, inst: InstId) -> bool {
+        let mut are_right = true;
+        for at in self.out.function[inst].operands.range() {
+            if let Operand::Reg(operand) = self.out.function.operands[at]
+                && let (Constraint::Class(class), Some(id)) = (operand.constraint, self.ranges.of_operand[at])
+            {
+                match self.state.items.iter_mut().find(|item| item.range == id) {
+                    Some(item) => (item.class, item.is_narrow) = (class, true),
+                    None => are_right &= self.cx.palette.allowed().contains(class, self.ranges[id].reg),
+                }
+            }
+        }
+        are_right
+    }
+
+    fn instruction(&mut self, inst: InstId, read: u32) {
+        let (blocked, dying) = self.survey(inst, read);
+        let new = self.state.items.len();
+        let mut staying = self.taken;
+        for index in 0..self.state.displaced.len() {
+            let id = self.state.displaced[index];
+            staying -= self.units(id);
+            let item = self.item(id, read);
+            self.state.items.push(item);
+        }
+        let through = staying - dying;
+        let beside = Taken { read: staying | blocked.read, write: through | blocked.write };
+        let is_clear = self.apply_classes(inst) && !staying.overlaps(blocked.read) && !through.overlaps(blocked.write);
+        if is_clear && self.placer(read).follow_plan(&mut self.state.items, beside) {
+            self.commit(inst, read, staying, through);
+        } else {
+            self.repair(inst, read, blocked, new);
+            self.commit(inst, read, Units::EMPTY, Units::EMPTY);
+        }
+    }
+
+    /// Places every live value anew, beside the first `new` items.
+    #[cold]
+    fn repair(&mut self, inst: InstId, read: u32, blocked: Taken, new: usize) {
+        self.state.items.truncate(new);
+        self.state.started.retain(|&id| self.ranges[id].last >= read);
+        for index in 0..self.state.started.len() {
+            let item = self.item(self.state.started[index], read);
+            self.state.items.push(item);
+        }
+        self.apply_classes(inst);
+        self.placer(read).place(&mut self.state.items, blocked);
+        let moves = |item: &Item| item.current != Reg::UNASSIGNED && item.current != item.chosen;
+        self.statistics.repairs += u64::from(self.state.items.iter().any(moves));
+    }
+
+    /// Moves the items to their registers and emits the instruction. `staying` are the units of the other live values,
+    /// and `through` of those among them that outlive it.
+    fn commit(&mut self, inst: InstId, read: u32, mut staying: Units, through: Units) {
+        self.state.displaced.clear();
+        self.taken = through;
+        for index in 0..self.state.items.len() {
+            let Item { range: id, phase, current, chosen, .. } = self.state.items[index];
+            let (range, units) = (&mut self.ranges[id], self.isa.bank.units(chosen));
+            range.reg = chosen;
+            let vreg = range.vreg;
+            if current == Reg::UNASSIGNED && range.start == Start::Def {
+                continue;
+            }
+            self.taken |= if phase == Phase::Both { units } else { Units::EMPTY };
+            match current {
+                _ if current == chosen => staying |= units,
+                Reg::UNASSIGNED => {
+                    self.state.copy.add(
+                        vreg,
+                        Location::Reg(chosen),
+                        self.ranges.slots[vreg.index()].map_or(Source::Constant(vreg), Source::Slot),
+                    );
+                    self.state.started.push(id);
+                }
+                _ => self.state.copy.add(vreg, Location::Reg(chosen), Source::Reg(current)),
+            }
+        }
+        self.write_operands(inst);
+        self.flush(staying, read);
+        self.out.keep(inst);
+        for at in self.out.function[inst].operands.range() {
+            if let (Operand::Reg(operand), Some(id)) = (self.out.function.operands[at], self.ranges.of_operand[at])
+                && operand.is_def()
+            {
+                self.begin(id, read + 1);
+            }
+        }
+    }
+
+    fn write_operands(&mut self, inst: InstId) {
+        let span = self.out.function[inst].operands.range();
+        let operands = &mut self.out.function.operands[span.clone()];
+        for (index, &range) in self.ranges.of_operand[span.clone()].iter().enumerate() {
+            let Operand::Reg(operand) = &mut operands[index] else { continue };
+            match (operand.constraint, range) {
+                (Constraint::Fixed(reg), _) => operand.reg = reg,
+                (_, Some(id)) => operand.reg = self.ranges[id].reg,
+                _ => {}
+            }
+            if let Some(id) = range.filter(|_| operand.is_def()) {
+                self.ranges.all[id].reg = operand.reg;
+            }
+        }
+        for index in 0..operands.len() {
+            match operands[index] {
+                Operand::Reg(def) if let Role::TiedDef(tied) = def.role => {
+                    if let Operand::Reg(operand) = &mut operands[usize::from(tied)] {
+                        operand.reg = def.reg;
+                    }
+                }
+                Operand::Reg(operand) if operand.reg == Reg::UNASSIGNED && !is_copied(operands, index, &operand) => {
+                    operands[index] =
+                        Operand::InSlot(self.ranges.slots[operand.vreg.index()].expect("an evicted value has a slot"));
+                }
+                _ => {}
+            }
+        }
+        for &(at, source) in &self.state.copied {
+            if let Operand::Reg(operand) = operands[at - span.start] {
+                self.state.copy.add(operand.vreg, Location::Reg(operand.reg), source);
+            }
+        }
+    }
+
+    /// Emits the copies of the gap before `read`, which leave the `staying` units alone.
+    #[inline]
+    fn flush(&mut self, staying: Units, read: u32) {
+        if self.state.copy.is_empty() {
+            return;
+        }
+        let live = self.state.started.iter().map(|&id| &self.ranges[id]).filter(|range| range.last >= read);
+        let holders =
+            live.map(|range| (range.reg, range.vreg)).filter(|holder| self.isa.bank.units(holder.0).overlaps(staying));
+        let holders = &|list: &mut Vec<(Reg, VReg)>| list.extend(holders.clone());
+        self.state.copy.emit(self.cx.target, self.cx.palette, staying, holders, &mut self.out, self.statistics);
+    }
+
+    /// Ends the block with the copies that give `next` what it expects.
+    fn leave(&mut self, jump: InstId, next: Block, read: u32) {
+        if self.cx.cfg.predecessors(next)[0] == self.block {
+            self.choose_entry_regs(next);
+        }
+        let function = &*self.out.function;
+        let sources = self.ranges.sources(function, self.block, next);
+        for (id, &source) in self.ranges.entries(next).zip(sources) {
+            let range = &self.ranges[id];
+            if range.is_needed && range.start == Start::Entry {
+                let source = self.source(source, range.vreg);
+                self.state.copy.add(range.vreg, Location::Reg(self.state.entry_regs[id.index()]), source);
+            }
+        }
+        let phis = function.phis(next).map_or(0..0, |phis| function[phis].operands.range());
+        for (at, argument_at) in phis.zip(function[jump].operands.range().skip(1)) {
+            let (Some(phi), Some(argument)) = (function.operands[at].value(), function.operands[argument_at].value())
+            else {
+                continue;
+            };
+            let (phi, argument, held) = (phi.vreg, argument.vreg, self.ranges.of_operand[argument_at]);
+            let to = match (
+                self.ranges.of_operand[at].filter(|&id| self.ranges[id].is_needed),
+                self.ranges.slots[phi.index()],
+            ) {
+                (Some(id), _) => Location::Reg(self.state.entry_regs[id.index()]),
+                (None, Some(slot)) if self.state.is_memory_phi[phi.index()] => {
+                    let is_stored = held.is_some_and(|id| self.ranges[id].in_memory || self.ranges[id].stores);
+                    let is_there = is_stored && self.ranges.slots[argument.index()] == Some(slot);
+                    if is_there || function.constant(argument) == Some(Constant::Undefined) {
+                        continue;
+                    }
+                    Location::Slot(slot)
+                }
+                _ => continue,
+            };
+            let source = self.source(held, argument);
+            self.state.copy.add(argument, to, source);
+        }
+        self.flush(Units::EMPTY, read);
+        self.out.function[jump].operands.len = 1;
+        debug_assert_eq!(self.out.function[jump].opcode, Opcode::JUMP);
+        self.out.keep(jump);
+    }
+
+    /// Chooses where a block with several predecessors expects its entries, as its first predecessor reaches it.
+    fn choose_entry_regs(&mut self, next: Block) {
+        let point = self.ranges.first_point(next);
+        self.state.items.clear();
+        for (id, source) in self.ranges.entries(next).zip(self.ranges.sources(self.out.function, self.block, next)) {
+            if self.ranges[id].is_needed {
+                let planned = if self.cx.plan.holds(id, point) { self.ranges[id].planned } else { Reg::UNASSIGNED };
+                let arriving = source
+                    .filter(|_| planned == Reg::UNASSIGNED)
+                    .map_or(Reg::UNASSIGNED, |source| self.ranges[source].reg);
+                let item = Item { phase: Phase::Both, planned, current: arriving, ..self.item(id, point) };
+                self.state.items.push(item);
+            }
+        }
+        let placer = self.placer(point);
+        if !placer.follow_plan(&mut self.state.items, Taken::default()) {
+            placer.place(&mut self.state.items, Taken::default());
+        }
+        self.state.items.iter().for_each(|item| self.state.entry_regs[item.range.index()] = item.chosen);
+    }
+}

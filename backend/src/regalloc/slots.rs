@@ -1,0 +1,127 @@
+//! Shares stack slots between spilled values that are never live together.
+//!
+//! Requires: ranges with their stores placed.
+//! Ensures: each value that is stored has a slot for as long as it is live; a phi and its arguments share one where
+//! they can, so that the edge needs no copy.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use cranelift_entity::EntityRef;
+
+use super::intervals::IntervalSets;
+use super::next_use::NextUses;
+use super::ranges::Ranges;
+use super::refill;
+use crate::ir::Extent;
+use crate::machine::{Function, Isa, Origin, Slot, SlotKind, VReg};
+
+/// The buffers of the pass.
+#[derive(Debug, Default)]
+pub struct Slots {
+    is_spilled: Vec<bool>,
+    spilled: Vec<VReg>,
+    lifetimes: IntervalSets,
+    phi_edges: Vec<(f32, VReg, VReg)>,
+    /// The first and last point of each group of values, and its representative.
+    groups: Vec<(u32, u32, VReg)>,
+    /// For slots of up to a word and for larger ones: each with the last point at which it is taken.
+    taken: [BinaryHeap<Reverse<(u32, Slot)>>; 2],
+}
+
+impl Slots {
+    /// Fills [`Ranges::slots`].
+    pub fn run(&mut self, isa: &Isa, function: &mut Function, next_uses: &NextUses, ranges: &mut Ranges) {
+        ranges.slots.clear();
+        let own_slot = |origin| if let Origin::Slot(slot) = origin { Some(slot) } else { None };
+        ranges.slots.extend(function.vregs.values().map(|data| own_slot(data.origin)));
+        refill(&mut self.is_spilled, function.vregs.len(), false);
+        self.spilled.clear();
+        let stored = ranges.all.values().filter(|range| range.stores).map(|range| range.vreg);
+        let is_new = |vreg: &VReg| !std::mem::replace(&mut self.is_spilled[vreg.index()], true);
+        self.spilled.extend(stored.chain(ranges.memory_phis.iter().copied()).filter(is_new));
+        if self.spilled.is_empty() {
+            return;
+        }
+        self.measure(function, next_uses, ranges);
+        // After a second return from `setjmp`, a value is live that no path through the code shows to be.
+        let may_share = !function.frame.returns_twice;
+        if may_share {
+            self.join_phis(function);
+        }
+        self.assign(isa, function, ranges, may_share);
+        for vreg in &self.spilled {
+            ranges.slots[vreg.index()] = ranges.slots[self.lifetimes.find(vreg.index())];
+        }
+    }
+
+    /// Finds the points at which each spilled value is live.
+    fn measure(&mut self, function: &Function, next_uses: &NextUses, ranges: &Ranges) {
+        self.lifetimes.reset(function.vregs.len());
+        let live_in =
+            |block| next_uses.live_in[block].iter().map(|live| live.0.index()).filter(|&it| self.is_spilled[it]);
+        for block in function.blocks() {
+            let first = ranges.first_point(block);
+            for set in live_in(block) {
+                match self.lifetimes.hull(set) {
+                    Some((_, last)) if last + 2 == first => self.lifetimes.extend(set, first),
+                    _ => self.lifetimes.push(set, first, first, 0),
+                }
+            }
+            for (index, &inst) in function.code[block].iter().enumerate() {
+                let read = ranges.read_point(block, index);
+                for operand in function.operands(inst).iter().filter_map(|operand| operand.value()) {
+                    match operand.vreg.index() {
+                        set if !self.is_spilled[set] => {}
+                        set if !operand.is_def() => self.lifetimes.extend(set, read),
+                        set => self.lifetimes.push(
+                            set,
+                            if index == 0 && function.phis(block).is_some() { first } else { read + 1 },
+                            read + 1,
+                            0,
+                        ),
+                    }
+                }
+            }
+            for &next in &function.successors[block] {
+                live_in(next).for_each(|set| self.lifetimes.extend(set, ranges.last_point(block)));
+            }
+        }
+    }
+
+    fn join_phis(&mut self, function: &Function) {
+        self.phi_edges.clear();
+        for from in function.blocks() {
+            let pairs = function
+                .phi_arguments(from)
+                .filter(|(phi, argument)| self.is_spilled[phi.index()] && self.is_spilled[argument.index()]);
+            self.phi_edges.extend(pairs.map(|(phi, argument)| (function.frequency(from), phi, argument)));
+        }
+        self.phi_edges.sort_by(|a, b| b.0.total_cmp(&a.0));
+        self.phi_edges.iter().for_each(|(_, phi, argument)| self.lifetimes.try_merge(phi.index(), argument.index()));
+    }
+
+    /// A linear scan over the groups.
+    fn assign(&mut self, isa: &Isa, function: &mut Function, ranges: &mut Ranges, may_share: bool) {
+        self.groups.clear();
+        let groups = self
+            .spilled
+            .iter()
+            .filter_map(|&vreg| self.lifetimes.hull(vreg.index()).map(|(first, last)| (first, last, vreg)));
+        self.groups.extend(groups);
+        self.groups.sort_unstable();
+        self.taken.iter_mut().for_each(BinaryHeap::clear);
+        for &(first, last, vreg) in &self.groups {
+            let class = isa.bank.class(function.vregs[vreg].class);
+            let extent = Extent { size: class.spill_size, align: class.spill_align };
+            let taken = &mut self.taken[usize::from(extent.size > 4)];
+            let is_free = |&Reverse((end, slot)): &Reverse<(u32, Slot)>| {
+                may_share && end < first && function.slots[slot].extent == extent
+            };
+            let free = if taken.peek().is_some_and(is_free) { taken.pop() } else { None };
+            let slot = free.map_or_else(|| function.add_slot(SlotKind::Spill, extent), |Reverse((_, slot))| slot);
+            taken.push(Reverse((last, slot)));
+            ranges.slots[vreg.index()] = Some(slot);
+        }
+    }
+}

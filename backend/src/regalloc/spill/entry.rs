@@ -1,0 +1,180 @@
+//! Which values a block expects in registers.
+
+use cranelift_entity::EntityRef;
+
+use super::Walk;
+use crate::analysis::Loop;
+use crate::ir::Block;
+use crate::machine::VReg;
+use crate::regalloc::next_use::{DEAD, LOOP_EXIT};
+use crate::regalloc::palette::{Counts, Kind};
+use crate::regalloc::ranges::{Edge, Start};
+
+/// A value that could be in a register at the start of a block with several predecessors.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Candidate {
+    vreg: VReg,
+    /// For a phi, its place in [`Function::operands`](crate::machine::Function::operands).
+    phi: Option<u32>,
+    distance: u32,
+    /// How much of the flow into the block has it in a register, back edges left out.
+    share: f32,
+    in_memory: bool,
+    is_constant: bool,
+    kind: Kind,
+    is_chosen: bool,
+}
+
+impl Walk<'_> {
+    /// Starts the ranges of the values that the block expects in registers.
+    pub(super) fn choose_entries(&mut self) {
+        match *self.cfg.predecessors(self.block) {
+            [] => {}
+            [only] => self.inherit(only),
+            _ => {
+                self.list_candidates();
+                match self.loops.headed_by(self.block) {
+                    Some(id) => self.choose_for_loop(id),
+                    None => self.choose_for_merge(),
+                }
+                self.admit_chosen();
+            }
+        }
+    }
+
+    /// A block with one predecessor goes on with what that has in registers.
+    fn inherit(&mut self, from: Block) {
+        let (block, first) = (self.block, self.ranges.first_point(self.block));
+        let (exits, live_in) = (std::mem::take(&mut self.state.exits), std::mem::take(&mut self.next_uses.live_in));
+        exits[from].iter().for_each(|&id| self.value(self.ranges[id].vreg).next_use = DEAD);
+        live_in[block].iter().for_each(|&(vreg, distance)| self.value(vreg).next_use = distance);
+        for &id in &exits[from] {
+            let (vreg, in_memory) = (self.ranges[id].vreg, self.ranges[id].in_memory);
+            let next_use = self.value(vreg).next_use;
+            if next_use != DEAD {
+                self.admit(vreg, Start::Entry, first, next_use, in_memory);
+            }
+        }
+        let (all, values) = (&self.ranges.all, &self.state.values);
+        let sources = exits[from].iter().filter(|&&id| values[all[id].vreg.index()].range.is_some());
+        self.ranges.edges.set(Edge::between(self.function, from, block), sources.map(|&id| Some(id)));
+        (self.state.exits, self.next_uses.live_in) = (exits, live_in);
+    }
+
+    fn list_candidates(&mut self) {
+        let (function, ranges, state) = (&*self.function, &*self.ranges, &mut *self.state);
+        let earlier = || self.cfg.predecessors(self.block).iter().copied().filter(|&from| from < self.block);
+        let frequency = |from: Block| function.frequency(from).max(f32::MIN_POSITIVE);
+        let total: f32 = earlier().map(frequency).sum();
+        let candidate = |vreg, phi, distance, arrivals: f32, in_memory| {
+            let (kind, is_constant) =
+                (self.palette.kind(function.vregs[vreg].class), function.constant(vreg).is_some());
+            Candidate { vreg, phi, distance, share: arrivals / total, in_memory, is_constant, kind, is_chosen: false }
+        };
+        state.candidates.clear();
+        let phis = function.phis(self.block).map_or(0..0, |phis| function[phis].operands.range());
+        for (index, at) in phis.enumerate() {
+            let is_at_hand = |&from: &Block| {
+                let code = &function.code[from];
+                let argument = function[code[code.len() - 1]].operands.start as usize + 1 + index;
+                let is_constant =
+                    function.operands[argument].value().is_some_and(|it| function.constant(it.vreg).is_some());
+                is_constant || ranges.of_operand[argument].is_some()
+            };
+            let distance = self.next_uses.after_operand[at];
+            if let Some(phi) = function.operands[at].value().filter(|_| distance != DEAD) {
+                let arrivals = earlier().filter(is_at_hand).map(frequency).sum();
+                state.candidates.push(candidate(phi.vreg, Some(at as u32), distance, arrivals, false));
+            }
+        }
+        let exits = || earlier().flat_map(|from| &state.exits[from]).map(|&id| &ranges[id]);
+        for range in exits() {
+            let value = &mut state.values[range.vreg.index()];
+            value.arrivals += frequency(range.block);
+            value.arrives_unstored |= !range.in_memory;
+        }
+        for &(vreg, distance) in &self.next_uses.live_in[self.block] {
+            let value = &state.values[vreg.index()];
+            if value.arrivals > 0.0 || self.loops.headed_by(self.block).is_some() {
+                state.candidates.push(candidate(vreg, None, distance, value.arrivals, !value.arrives_unstored));
+            }
+        }
+        for range in exits() {
+            let value = &mut state.values[range.vreg.index()];
+            (value.arrivals, value.arrives_unstored) = (0.0, false);
+        }
+    }
+
+    /// Chooses the candidates that `wants`, the nearest first, while the registers hold them. `wants` also learns how
+    /// many of those that it has wanted are chosen.
+    fn choose(&mut self, chosen: &mut Counts, mut wants: impl FnMut(&Candidate) -> bool) {
+        for candidate in &mut self.state.candidates {
+            if !candidate.is_chosen && self.palette.full.has_room(*chosen, candidate.kind) && wants(candidate) {
+                candidate.is_chosen = true;
+                chosen[candidate.kind] += 1;
+            }
+        }
+    }
+
+    /// Takes what most of the flow brings in a register: reloading it on the other edges is cheaper than later.
+    fn choose_for_merge(&mut self) {
+        let wanted = |candidate: &Candidate| candidate.share >= 0.499;
+        let all = self
+            .state
+            .candidates
+            .iter()
+            .filter(|it| wanted(it))
+            .fold(Counts::default(), |all, it| all.and_one(it.kind));
+        let mut chosen = Counts::default();
+        if !self.palette.full.excess(all).is_empty() {
+            self.state.candidates.sort_unstable_by_key(|candidate| (candidate.distance, candidate.vreg));
+            self.choose(&mut chosen, |candidate| candidate.share > 0.9 && !candidate.is_constant);
+        }
+        self.choose(&mut chosen, wanted);
+    }
+
+    /// Takes what the loop uses. Its constants, and then what only passes through it, get the registers that it
+    /// never needs.
+    fn choose_for_loop(&mut self, id: Loop) {
+        let is_used = |candidate: &Candidate| candidate.distance < LOOP_EXIT;
+        self.state.candidates.sort_unstable_by_key(|candidate| (candidate.distance, candidate.vreg));
+        let mut chosen = Counts::default();
+        self.choose(&mut chosen, |candidate| is_used(candidate) && !candidate.is_constant);
+
+        let passing = self
+            .state
+            .candidates
+            .iter()
+            .filter(|it| !is_used(it))
+            .fold(Counts::default(), |all, it| all.and_one(it.kind));
+        let (mut pressure, full) = (self.next_uses.pressure(id).zip(passing, u32::saturating_sub), self.palette.full);
+        self.choose(&mut chosen, |candidate| {
+            let fits = (candidate.is_constant || !is_used(candidate) && candidate.share >= 0.499)
+                && full.has_room(pressure, candidate.kind);
+            pressure[candidate.kind] += u32::from(fits);
+            fits
+        });
+    }
+
+    /// Starts the ranges of the chosen candidates, the phis first and in their order.
+    fn admit_chosen(&mut self) {
+        let mut candidates = std::mem::take(&mut self.state.candidates);
+        candidates.retain(|candidate| {
+            if candidate.phi.is_some() && !candidate.is_chosen {
+                self.ranges.memory_phis.push(candidate.vreg);
+            }
+            candidate.is_chosen
+        });
+        candidates.sort_unstable_by_key(|candidate| candidate.phi.unwrap_or(u32::MAX));
+        let first = self.ranges.first_point(self.block);
+        for &Candidate { vreg, phi, distance, in_memory, .. } in &candidates {
+            let range =
+                self.admit(vreg, if phi.is_some() { Start::Phi } else { Start::Entry }, first, distance, in_memory);
+            if let Some(at) = phi {
+                self.ranges.of_operand[at as usize] = Some(range);
+                self.value(vreg).is_carried = true;
+            }
+        }
+        self.state.candidates = candidates;
+    }
+}

@@ -1,0 +1,99 @@
+//! Places each spilled value's stores, and finds the ranges that are needed at all.
+//!
+//! Requires: the spiller's ranges, with a store on each that ends while its value is live and not in memory.
+//! Ensures: a value is stored once at its definition unless its evictions are colder; a range is needed exactly if
+//! something reads it, and then reaches as far as that; a phi that would only be stored is a memory phi.
+
+use cranelift_entity::EntityRef;
+
+use super::ranges::{RangeId, Ranges, Start};
+use super::refill;
+use crate::analysis::Cfg;
+use crate::machine::Function;
+
+/// The buffers of the pass.
+#[derive(Debug, Default)]
+pub struct Stores {
+    /// For each value, how often the stores at its evictions would run; negative once it is stored at its definition.
+    costs: Vec<f32>,
+    is_memory_phi: Vec<bool>,
+    work: Vec<RangeId>,
+}
+
+impl Stores {
+    /// Completes the ranges of a function.
+    pub fn run(&mut self, function: &Function, cfg: &Cfg, ranges: &mut Ranges) {
+        self.place_stores(function, ranges);
+        let is_root = |range: &super::Range| range.is_needed || range.stores && range.start == Start::Entry;
+        for (id, range) in ranges.all.iter_mut().filter(|(_, range)| is_root(range)) {
+            range.is_needed = true;
+            if matches!(range.start, Start::Entry | Start::Phi) {
+                self.work.push(id);
+            }
+        }
+        self.feed_stored_phis(function, ranges);
+        self.propagate(function, cfg, ranges);
+        for range in ranges.all.values_mut().filter(|range| range.stores && !range.is_needed) {
+            (range.stores, range.in_memory) = (false, true);
+            ranges.memory_phis.push(range.vreg);
+        }
+    }
+
+    fn place_stores(&mut self, function: &Function, ranges: &mut Ranges) {
+        refill(&mut self.costs, function.vregs.len(), 0.0);
+        for range in ranges.all.values().filter(|range| range.stores) {
+            self.costs[range.vreg.index()] += function.frequency(range.block).max(f32::MIN_POSITIVE);
+        }
+        // A value's definition comes before its other ranges.
+        for range in ranges.all.values_mut() {
+            let cost = &mut self.costs[range.vreg.index()];
+            if *cost < 0.0 {
+                (range.stores, range.in_memory) = (false, true);
+            } else if *cost > 0.0
+                && !matches!(range.start, Start::Entry | Start::Reload)
+                && *cost * 1.1 >= function.frequency(range.block)
+            {
+                (range.stores, *cost) = (true, -1.0);
+            }
+        }
+    }
+
+    /// Extends a range to the end of its block, where an edge reads it.
+    fn carry_out(&mut self, ranges: &mut Ranges, id: RangeId) {
+        ranges[id].last = ranges.last_point(ranges[id].block);
+        if !std::mem::replace(&mut ranges[id].is_needed, true) {
+            self.work.push(id);
+        }
+    }
+
+    /// A phi that is stored needs its arguments, whether it passes through a register or not.
+    fn feed_stored_phis(&mut self, function: &Function, ranges: &mut Ranges) {
+        refill(&mut self.is_memory_phi, function.vregs.len(), false);
+        ranges.memory_phis.iter().for_each(|phi| self.is_memory_phi[phi.index()] = true);
+        for from in function.blocks() {
+            let Some((phis, jump)) = function.phi_edge(from) else { continue };
+            for (phi, argument) in function[phis].operands.range().zip(function[jump].operands.range().skip(1)) {
+                let is_stored = match ranges.of_operand[phi] {
+                    Some(range) => ranges[range].stores,
+                    None => function.operands[phi].value().is_some_and(|phi| self.is_memory_phi[phi.vreg.index()]),
+                };
+                if let Some(source) = ranges.of_operand[argument].filter(|_| is_stored) {
+                    self.carry_out(ranges, source);
+                }
+            }
+        }
+    }
+
+    /// What feeds a needed entry is needed.
+    fn propagate(&mut self, function: &Function, cfg: &Cfg, ranges: &mut Ranges) {
+        while let Some(id) = self.work.pop() {
+            let block = ranges[id].block;
+            let index = id.index() - ranges.entries[block.index()].start as usize;
+            for &from in cfg.predecessors(block) {
+                if let Some(source) = ranges.sources(function, from, block)[index] {
+                    self.carry_out(ranges, source);
+                }
+            }
+        }
+    }
+}
