@@ -6,8 +6,9 @@ use smallvec::{SmallVec, smallvec};
 use super::draft::{Draft, Words};
 use super::integer::top_bits;
 use super::known::Known;
+use super::survey::Handover;
 use super::walk::Walk;
-use crate::ir::{CallFlags, Convention, Extension, Op, Param, Signature, SignatureId, Type, Value};
+use crate::ir::{Block, CallFlags, Convention, Extension, Op, Param, Signature, SignatureId, Tail, Type, Value};
 
 /// The type that stands for `ty` in legal IR.
 pub fn without_pointer(ty: Type) -> Type {
@@ -88,7 +89,7 @@ impl Walk<'_> {
     }
 
     /// An input value as an argument or a result.
-    pub fn pass(&mut self, value: Value, extension: Extension) -> Value {
+    fn pass(&mut self, value: Value, extension: Extension) -> Value {
         let ty = self.input[value].ty;
         let parts = match ty {
             _ if is_one_register(ty) => return self.single(value),
@@ -99,6 +100,31 @@ impl Walk<'_> {
             _ => self.registers(value),
         };
         self.draft.join(ty, &parts)
+    }
+
+    pub fn return_with(&mut self, result: Option<Value>) {
+        let result = result.map(|value| self.pass(value, self.input.signature.result.extension));
+        self.draft.terminate(Op::Return, result.as_slice(), &[]);
+    }
+
+    /// What the function returns, if a block ends with a `tail` call and a jump to a block that only returns the call's
+    /// result or nothing. With a return of its own, the call can become a jump.
+    pub fn result_of_tail_call(&self, block: Block) -> Option<Option<Value>> {
+        let input = self.input;
+        let (&[.., call, _], &[next]) = (&input[block].insts[..], &input[block].successors[..]) else { return None };
+        let (&([last] | [_, last]), Op::Call(_, flags)) = (&input[next].insts[..], input[call].op) else { return None };
+        let first = input[next].insts[0];
+        // An earlier walk that came to this answer has removed the edge, and its handover with it.
+        let is_pruned = self.survey.cfg.successors(block).is_empty();
+        let is_call = |handover: &Handover| handover.phi == first && handover.value == call;
+        match input.args(last) {
+            _ if flags.tail == Tail::No || input[last].op != Op::Return => None,
+            [] if first == last => Some(None),
+            &[result] if result == first && (is_pruned || self.survey.handovers[block].iter().any(is_call)) => {
+                Some(Some(call))
+            }
+            _ => None,
+        }
     }
 
     pub fn call(&mut self, value: Value, signature: SignatureId, flags: CallFlags) {

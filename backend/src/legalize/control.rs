@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
-use super::draft::{Draft, Target, Words};
+use super::draft::{Draft, Role, Target, Words};
 use super::integer::top_bits;
 use super::known::Known;
 use super::switch::Switch;
@@ -101,14 +101,14 @@ impl Walk<'_> {
 
     /// Ends an input block.
     pub fn leave(&mut self, block: Block, terminator: Value) {
+        if let Some(result) = self.result_of_tail_call(block) {
+            return self.return_with(result);
+        }
         self.make_offers(block);
         let (op, args) = (self.input[terminator].op, self.input.args(terminator));
         let target = |index: usize| self.edge_to(self.survey.cfg.successors(block)[index]).expect("it has an offer");
         match (op, self.survey.cfg.successors(block).len()) {
-            (Op::Return, _) => {
-                let result = args.first().map(|&value| self.pass(value, self.input.signature.result.extension));
-                self.draft.terminate(op, result.as_slice(), &[]);
-            }
+            (Op::Return, _) => self.return_with(args.first().copied()),
             (_, 0) => self.draft.terminate(Op::Unreachable, &[], &[]),
             (_, 1) => self.draft.jump(target(0)),
             (Op::Branch, _) => {
@@ -206,6 +206,25 @@ struct Test {
 }
 
 impl Draft {
+    /// Notes that a value is an argument of a phi.
+    pub fn carry_to_phi(&mut self, value: Value) {
+        let varies = |&from: &Value| matches!(self[from].op, Op::Phi(_)) || self[from].role == Role::Step;
+        self[value].role = if self.args(value).first().is_some_and(varies) { Role::Step } else { Role::Carried };
+    }
+
+    /// Tests `x == c` as `x + k == c + k` if the branch hands that sum to a phi, so that `x` may die before it.
+    fn after_step(&mut self, Test { condition, yes, no, .. }: Test) -> Option<Value> {
+        let (Op::ICmp(cond @ (IntCond::Eq | IntCond::Ne)), &[old, limit]) = (self[condition].op, self.args(condition))
+        else {
+            return None;
+        };
+        let limit = self.constant_of(limit).filter(|_| matches!(self[old].op, Op::Phi(_)))?;
+        let mut handed = [yes, no].into_iter().flat_map(|target| &self.operands[target.arguments.range()]);
+        let (new, (_, step)) =
+            handed.find_map(|&new| Some((new, self.carried_sum(new).filter(|sum| sum.0 == old)?)))?;
+        Some(self.compare_with(cond, new, limit.wrapping_add(step)))
+    }
+
     fn undefined(&mut self, ty: Type) -> Value {
         self.pure(Op::Undef, ty, &[], Known::NOTHING)
     }
@@ -257,7 +276,9 @@ impl Draft {
                 }
                 _ => {
                     self.blocks[block].measured = probability.is_some();
-                    self.branch(condition, yes, no, probability.unwrap_or_else(|| self.guess(condition)));
+                    let probability = probability.unwrap_or_else(|| self.guess(condition));
+                    let condition = self.after_step(test).unwrap_or(condition);
+                    self.branch(condition, yes, no, probability);
                 }
             }
         }

@@ -30,10 +30,20 @@ pub struct Node {
     pub home: Block,
     pub position: Position,
     pub known: Known,
-    /// Whether it feeds a phi. Folding through it would keep its operand alive beside it, at the cost of a copy.
-    pub pinned: bool,
+    pub role: Role,
     /// A pair operation whose low word this equals, and becomes if the high word is needed too.
     pub pair: PackedOption<Value>,
+}
+
+/// What an operation is to phis.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Plain,
+    /// It is an argument of a phi.
+    Carried,
+    /// It is that, and derives from a phi, whose register it is likely to take over. Folding through it would keep
+    /// both alive, at the cost of a copy.
+    Step,
 }
 
 /// A block.
@@ -188,7 +198,16 @@ impl Draft {
         }
         let args = Span::push(&mut self.operands, args.iter().copied());
         let (home, position) = (self.current, self.position);
-        self.nodes.push(Node { op, ty, args, home, position, known: Known::NOTHING, pinned: false, pair: None.into() })
+        self.nodes.push(Node {
+            op,
+            ty,
+            args,
+            home,
+            position,
+            known: Known::NOTHING,
+            role: Role::Plain,
+            pair: None.into(),
+        })
     }
 
     /// Finds an equal constant or pure operation that is available here, or else appends it.

@@ -1,6 +1,6 @@
 //! Builds operations on words and truth values in canonical form, folding what it can.
 
-use super::draft::Draft;
+use super::draft::{Draft, Role};
 use super::known::{Known, low_mask};
 use crate::ir::BinaryOp::{self, *};
 use crate::ir::{CastOp, Extension, Flags, IntCond, Narrow, Op, Type, Value};
@@ -37,7 +37,13 @@ impl Draft {
     /// `x` and `c`, if `value` is `x op c` and may be folded through.
     #[inline]
     pub fn with_constant(&self, value: Value, op: BinaryOp) -> Option<(Value, u32)> {
-        let (left, right) = self.operands_of(value, op).filter(|_| !self[value].pinned)?;
+        let (left, right) = self.operands_of(value, op).filter(|_| self[value].role != Role::Step)?;
+        Some((left, self.constant_of(right)?))
+    }
+
+    /// `x` and `c`, if `value` is `x + c` and an argument of a phi.
+    pub fn carried_sum(&self, value: Value) -> Option<(Value, u32)> {
+        let (left, right) = self.operands_of(value, Add).filter(|_| self[value].role != Role::Plain)?;
         Some((left, self.constant_of(right)?))
     }
 
@@ -148,7 +154,7 @@ impl Draft {
     /// A word that agrees with `value` in the bits of `mask` and may be cheaper.
     pub fn demand(&self, value: Value, mask: u32) -> Value {
         match self[value].op {
-            Op::SignExtend(narrow) if mask <= low_mask(narrow as u32) && !self[value].pinned => self.args(value)[0],
+            Op::SignExtend(narrow) if mask <= low_mask(narrow as u32) => self.args(value)[0],
             _ => self.with_constant(value, And).filter(|inner| mask & !inner.1 == 0).map_or(value, |inner| inner.0),
         }
     }
@@ -224,7 +230,7 @@ impl Draft {
             (IntCond::Ult, 1) | (IntCond::Ule, 0) => self.compare_with(IntCond::Eq, a, 0),
             (IntCond::Uge, 1) | (IntCond::Ugt, 0) => self.compare_with(IntCond::Ne, a, 0),
             (IntCond::Eq | IntCond::Ne, 0) => {
-                let (left, right) = self.operands_of(a, Xor).filter(|_| !self[a].pinned)?;
+                let (left, right) = self.operands_of(a, Xor).filter(|_| self[a].role == Role::Plain)?;
                 self.compare(cond, left, right)
             }
             _ => return None,

@@ -33,8 +33,12 @@ impl Walk<'_> {
                 self.parts(args[0])[range].into()
             }
             Op::InsertField(index) => {
-                let (start, member) = (self.field_parts(ty, index as usize).start, Words::from(self.parts(args[1])));
-                self.define_updated(value, args[0], start, &member);
+                self.define_updated(value, args[0], self.field_parts(ty, index as usize).start, args[1]);
+                return Ok(());
+            }
+            Op::ExtractLane if let Some(range) = self.lane_parts(args[0], args[1]) => self.parts(args[0])[range].into(),
+            Op::InsertLane if let Some(range) = self.lane_parts(args[0], args[2]) => {
+                self.define_updated(value, args[0], range.start, args[1]);
                 return Ok(());
             }
             Op::ExtractLane => self.extract_lane(args[0], args[1]),
@@ -151,6 +155,13 @@ impl Walk<'_> {
             _ => aggregate.fields[..index].iter().map(|field| self.part_types(field.ty).len()).sum(),
         };
         start..start + len
+    }
+
+    /// Which of a vector's parts belong to the lane that an index names, if that is a constant within range.
+    fn lane_parts(&mut self, vector: Value, index: Value) -> Option<Range<usize>> {
+        let (Op::Const(lane), lanes) = (self.input[index].op, lane_count(self.input[vector].ty)) else { return None };
+        let len = self.parts(vector).len() / lanes;
+        (lane < lanes as u64).then(|| lane as usize * len..(lane as usize + 1) * len)
     }
 
     /// Whether an index names that lane.

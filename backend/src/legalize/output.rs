@@ -4,7 +4,7 @@ use cranelift_entity::{EntityRef, packed_option::PackedOption};
 use smallvec::SmallVec;
 
 use super::boundary::legal_signature;
-use super::draft::Draft;
+use super::draft::{Draft, Role};
 use super::place::Placement;
 use super::tidy::Graph;
 use crate::analysis::refill;
@@ -37,13 +37,7 @@ impl Output {
         let order = graph.cfg.order();
         let number = |block: Block| Block::from_u32(graph.cfg.rank(block));
         for &block in order {
-            let mut insts = self.spare.pop().unwrap_or_default();
-            self.block_start = self.function.values.next_key();
-            for node in
-                placement.phis(draft, block).chain(placement.body(block)).chain(draft.blocks[block].terminator.expand())
-            {
-                self.values[node.index()] = self.copy(draft, placement, node, &mut insts).into();
-            }
+            let insts = self.write_block(draft, placement, block);
             let successors = draft.successors(block).iter().map(|&next| number(next)).collect();
             self.function.blocks.push(BlockData { insts, successors, weights: SmallVec::new() });
         }
@@ -67,6 +61,33 @@ impl Output {
         self.frequencies.clear();
         self.frequencies.extend(order.iter().map(|&block| graph.frequencies.of(block)));
         &self.function
+    }
+
+    /// A sum that goes to a phi waits for its first use or the block's end, by when its operand may be dead.
+    fn write_block(&mut self, draft: &Draft, placement: &Placement, block: Block) -> Vec<Value> {
+        let mut insts = self.spare.pop().unwrap_or_default();
+        self.block_start = self.function.values.next_key();
+        let mut waiting: SmallVec<[Value; 8]> = SmallVec::new();
+        for node in placement.phis(draft, block).chain(placement.body(block)) {
+            if draft.carried_sum(node).is_some_and(|sum| draft[sum.0].role == Role::Plain) {
+                waiting.push(node);
+            } else {
+                self.values[node.index()] = self.copy(draft, placement, node, &mut insts).into();
+            }
+        }
+        for node in waiting.into_iter().chain(draft.blocks[block].terminator.expand()) {
+            self.require(draft, placement, node, &mut insts);
+        }
+        insts
+    }
+
+    /// The value of a node, which is written now if it has been waiting.
+    #[inline]
+    fn require(&mut self, draft: &Draft, placement: &Placement, node: Value, insts: &mut Vec<Value>) -> Value {
+        if self.values[node.index()].is_none() && draft[node].op.is_instruction() {
+            self.values[node.index()] = self.copy(draft, placement, node, insts).into();
+        }
+        self.value(draft, node)
     }
 
     /// Empties the function, and gives it its side tables and parameters.
@@ -119,7 +140,7 @@ impl Output {
                 self.copies[operand.index()] = copy.into();
                 copy
             } else {
-                self.value(draft, operand)
+                self.require(draft, placement, operand, insts)
             });
         }
         let value = self.function.make(draft[node].op, draft[node].ty, &operands, draft[node].position);

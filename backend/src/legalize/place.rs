@@ -6,7 +6,7 @@
 
 use cranelift_entity::{EntityRef, packed_option::PackedOption};
 
-use super::draft::Draft;
+use super::draft::{Draft, Role};
 use super::tidy::Graph;
 use crate::analysis::refill;
 use crate::ir::{BinaryOp, Block, Extension, Op, Span, Type, Value};
@@ -187,7 +187,7 @@ fn operand_to_repeat(draft: &Draft, graph: &Graph, user: Value, block: Block) ->
         }
         _ => {
             let is_near = |(_, offset): (Value, u32)| i16::try_from(offset as i32).is_ok();
-            home != block
+            (home != block || draft[operand].role == Role::Carried)
                 && draft[operand].pair.is_none()
                 && draft.with_constant(operand, BinaryOp::Add).is_some_and(is_near)
         }

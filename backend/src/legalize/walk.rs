@@ -78,7 +78,9 @@ impl<'a> Walk<'a> {
                 if self.input[value].op.is_terminator() {
                     self.leave(block, value);
                 } else if let Some(result) = self.on_words(value) {
-                    self.draft[result].pinned |= self.survey.usage(value).feeds_phi;
+                    if self.survey.usage(value).feeds_phi {
+                        self.draft.carry_to_phi(result);
+                    }
                     self.parts[value.index()] = Parts::One(result, Extension::Any);
                 } else {
                     self.expand(value)?;
@@ -105,7 +107,8 @@ impl<'a> Walk<'a> {
 
     /// Defines `value` as `whole` with some parts replaced: in place if nothing else needs `whole`, so that a chain of
     /// insertions takes linear time.
-    pub fn define_updated(&mut self, value: Value, whole: Value, start: usize, new: &[Value]) {
+    pub fn define_updated(&mut self, value: Value, whole: Value, start: usize, member: Value) {
+        let new = &Words::from(self.parts(member))[..];
         match self.parts[whole.index()] {
             Parts::Many(span) if self.survey.usage(whole).count == 1 => {
                 self.pool[span.range()][start..][..new.len()].copy_from_slice(new);
