@@ -26,10 +26,10 @@ fn is_c_type(ty: Type) -> bool {
     matches!(ty, Type::Int(1 | 8 | 16 | 32 | 64) | Type::F32 | Type::F64 | Type::Ptr)
 }
 
+/// The memory of a `byval` or `sret` argument. C compilers align none below a word, and no ABI says what that would mean.
 fn extent(dice: &mut Dice) -> Extent {
-    let align = dice.pick(&[4, 4, 8, 1, 2]);
-    let size: u32 = dice.pick(&[8, 4, 12, 16, 20, 1, 3, 6, 13, 32, 40, 64]);
-    Extent { size: size.next_multiple_of(align), align: Align::of(align) }
+    let (size, align) = (dice.pick(&[8u32, 4, 12, 16, 20, 1, 3, 6, 13, 32, 40, 64]), dice.pick(&[4, 4, 8]));
+    Extent { size: if align == 8 { size.next_multiple_of(8) } else { size }, align: Align::of(align) }
 }
 
 impl Program {

@@ -28,9 +28,13 @@ const FLOAT_EDGES: [f64; 14] = [
 ];
 
 /// The source of every choice.
-pub(super) struct Dice<'a>(pub Unstructured<'a>);
+pub(super) struct Dice<'a>(Unstructured<'a>);
 
 impl Dice<'_> {
+    pub fn new(bytes: &[u8]) -> Dice<'_> {
+        Dice(Unstructured::new(bytes))
+    }
+
     pub fn is_spent(&self) -> bool {
         self.0.is_empty()
     }

@@ -5,6 +5,7 @@ use affirm_backend::ir::{Aggregate, AggregateKind, BinaryOp, CastOp, Field, Func
 use super::Program;
 use super::body::Body;
 use super::dice::Dice;
+use crate::case::literal;
 
 impl Program {
     /// The size and ABI alignment of a scalar or aggregate.
@@ -55,11 +56,7 @@ impl Program {
 
 impl Body<'_, '_> {
     pub fn member_types(&self, ty: Type) -> Vec<Type> {
-        match ty {
-            Type::Vector(lane, count) => vec![lane.into(); count.into()],
-            Type::Aggregate(id) => self.function.aggregates[id].fields.iter().map(|field| field.ty).collect(),
-            _ => Vec::new(),
-        }
+        literal::member_types(&self.function, ty).unwrap_or_default()
     }
 
     /// The index of a lane, which may be known only at run time.

@@ -10,20 +10,24 @@ mod calls;
 mod control;
 mod dice;
 mod idioms;
+mod inputs;
 mod members;
 mod memory;
+mod options;
 mod profile;
 
 use affirm_backend::ir::{
     Aggregate, AggregateId, Align, Arch, Attributes, Definition, Features, Function, Initializer, Linkage, Module,
     Symbol, SymbolData, Variable,
 };
-use arbitrary::Unstructured;
 use cranelift_entity::PrimaryMap;
+use serde::{Deserialize, Serialize};
 
+use crate::case::{Case, Flags};
 use body::Body;
 use calls::Callee;
 use dice::Dice;
+pub use inputs::runs;
 use memory::Region;
 pub use profile::Profile;
 use profile::Recipe;
@@ -49,12 +53,33 @@ pub fn mix(word: u64) -> u64 {
     word ^ word >> 31
 }
 
-/// A program of one of `profiles`, or with none given of any.
-pub fn program(bytes: &[u8], arch: Arch, profiles: &[Profile]) -> Module {
-    draw_program(&mut Dice(Unstructured::new(bytes)), arch, profiles)
+/// What cases are drawn from.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Mix {
+    /// The profiles to take in equal shares; if none, all in their usual shares.
+    pub profiles: Vec<Profile>,
+    /// The compile options that are not drawn, or `None` if the compiler takes no options at all.
+    pub flags: Option<Flags>,
 }
 
-fn draw_program(dice: &mut Dice, arch: Arch, profiles: &[Profile]) -> Module {
+/// Splits off the seed of a case's inputs and options, so that a program that spends all the bytes leaves them varied.
+fn split_seed(bytes: &[u8]) -> (u64, &[u8]) {
+    bytes.split_first_chunk().map_or((0, bytes), |(seed, rest)| (u64::from_le_bytes(*seed), rest))
+}
+
+/// A program with its inputs and compile options.
+pub fn case(bytes: &[u8], arch: Arch, mix: &Mix) -> Case {
+    let module = program(bytes, arch, &mix.profiles);
+    let bytes = seeded_bytes(split_seed(bytes).0);
+    let dice = &mut Dice::new(&bytes);
+    let runs = inputs::for_program(dice, &module);
+    let flags = mix.flags.as_ref().map(|fixed| options::draw(dice, arch, fixed)).unwrap_or_default();
+    Case { module, runs, states_runs: true, flags }
+}
+
+/// A program of one of `profiles`, or with none given of any.
+pub fn program(bytes: &[u8], arch: Arch, profiles: &[Profile]) -> Module {
+    let dice = &mut Dice::new(split_seed(bytes).1);
     let profile = if profiles.is_empty() { Profile::draw(dice) } else { dice.pick(profiles) };
     let mut program = Program::new(dice, arch, profile);
     program.add_functions(dice);

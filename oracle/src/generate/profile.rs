@@ -8,7 +8,7 @@ use affirm_backend::ir::{Lane, Type};
 use super::dice::Dice;
 
 /// A kind of program.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
 pub enum Profile {
     /// Straight-line arithmetic on i32 in one function
     Words,

@@ -1,0 +1,173 @@
+//! The failures of a campaign: each is reduced, saved and printed once.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use affirm_backend::ir::{Arch, Op};
+use indicatif::ProgressBar;
+use serde::Serialize;
+
+use super::{Campaign, lock};
+use crate::case::Case;
+use crate::judge::{Fault, FaultKind};
+use crate::worker::{Setup, Worker};
+use crate::{generate, reduce};
+
+/// How long a campaign spends on one reduction; `affirm reduce` can take it further.
+const REDUCTION_TIME: Duration = Duration::from_secs(20);
+
+/// Wrong code looks alike whatever its cause, so this many cases of it are reduced, to be told apart by what is left.
+const WRONG_CODE_SAMPLES: u64 = 4;
+
+/// A case that failed.
+pub(super) struct Sighting {
+    pub seed: u64,
+    pub target: Arch,
+    pub fault: Fault,
+}
+
+/// A distinct failure.
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    /// The target of the case.
+    pub target: Arch,
+    /// The seed that `affirm gen` makes the case from.
+    pub seed: u64,
+    /// How the reduced case fails.
+    #[serde(flatten)]
+    pub fault: Fault,
+    /// How many cases failed on that target with the same title.
+    pub cases: u64,
+    /// The reduced case.
+    pub file: PathBuf,
+    /// Its size.
+    pub ir_instructions: usize,
+    /// The command that shows the failure again.
+    pub replay: String,
+    /// The operations that are left in the reduced case.
+    #[serde(skip)]
+    operations: BTreeSet<String>,
+}
+
+pub(super) struct Findings<'c> {
+    campaign: &'c Campaign,
+    interrupted: &'c AtomicBool,
+    bar: ProgressBar,
+    sightings: Mutex<BTreeMap<(Arch, String), u64>>,
+    distinct: Mutex<Vec<Finding>>,
+}
+
+/// Writes a file whole or not at all, making its directory if need be.
+pub fn save(path: &Path, text: &str) -> Result<(), String> {
+    let write = || {
+        if path.exists() && !path.is_file() {
+            return std::fs::write(path, text);
+        }
+        let directory = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+        std::fs::create_dir_all(directory)?;
+        let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o666);
+        let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(directory)?;
+        file.write_all(text.as_bytes())?;
+        Ok(file.persist(path).map(drop)?)
+    };
+    write().map_err(|error: std::io::Error| format!("cannot write {}: {error}", path.display()))
+}
+
+/// The command that checks a saved case.
+pub fn replay_command(path: &Path, setup: &Setup, fault: &Fault) -> String {
+    let (program, path) = (std::env::args().next().unwrap_or_default(), path.to_string_lossy());
+    let timeout = setup.timeout.to_string();
+    let compiler = setup.compiler.iter().flat_map(|command| ["--compiler", command]);
+    let timeout = (fault.kind == FaultKind::Timeout).then_some(["--timeout", &timeout]).into_iter().flatten();
+    let words = [&program, "check", &path].into_iter().chain(compiler).chain(timeout);
+    shlex::try_join(words).expect("arguments of a process hold no null byte")
+}
+
+/// The kinds of operation in a program, without their operands' details.
+fn operations(case: &Case) -> BTreeSet<String> {
+    let functions = case.module.defined_functions();
+    let ops = functions.flat_map(|(_, f)| f.blocks.values().flat_map(|block| &block.insts).map(|&inst| f[inst].op));
+    let name = |op: Op| match op {
+        Op::Binary(op, _) => format!("{op:?}"),
+        Op::Unary(op, _) => format!("{op:?}"),
+        Op::Cast(op, _) => format!("{op:?}"),
+        other => format!("{:?}", std::mem::discriminant(&other)),
+    };
+    ops.map(name).collect()
+}
+
+impl<'c> Findings<'c> {
+    pub fn new(campaign: &'c Campaign, interrupted: &'c AtomicBool, bar: ProgressBar) -> Findings<'c> {
+        Findings { campaign, interrupted, bar, sightings: Mutex::default(), distinct: Mutex::default() }
+    }
+
+    /// The distinct failures so far, with their counts.
+    pub fn all(&self) -> Vec<Finding> {
+        let sightings = lock(&self.sightings);
+        let count = |finding: &Finding| sightings.get(&(finding.target, finding.fault.title.clone())).copied();
+        lock(&self.distinct)
+            .iter()
+            .map(|finding| Finding { cases: count(finding).unwrap_or(1), ..finding.clone() })
+            .collect()
+    }
+
+    /// Counts a failure and, unless it is known, reduces, saves and prints it.
+    pub fn add(&self, Sighting { seed, target, fault }: Sighting, reducer: &mut Worker) -> Result<(), String> {
+        let count =
+            *lock(&self.sightings).entry((target, fault.title.clone())).and_modify(|count| *count += 1).or_insert(1);
+        if count > if fault.kind == FaultKind::WrongCode { WRONG_CODE_SAMPLES } else { 1 } {
+            return Ok(());
+        }
+        let Campaign { mix, out, setup, .. } = self.campaign;
+        let original = generate::case(&generate::seeded_bytes(seed), target, mix);
+        let file = out.join(format!("{target}-{seed}.ll"));
+        save(&file, &original.write())?;
+
+        let start = Instant::now();
+        // Each step of a reduction that hangs would take the whole timeout.
+        let goes_on =
+            || fault.kind != FaultKind::Timeout && start.elapsed() < REDUCTION_TIME && !self.interrupted.load(Relaxed);
+        let (case, fault) = reduce::reduce(
+            original,
+            fault.clone(),
+            setup.limits(),
+            |case| reducer.fault(&case.write(), target),
+            goes_on,
+        );
+        let finding = Finding {
+            target,
+            seed,
+            cases: 1,
+            ir_instructions: case.size(),
+            replay: replay_command(&file, setup, &fault),
+            operations: operations(&case),
+            fault,
+            file,
+        };
+        let mut distinct = lock(&self.distinct);
+        let is_same = |known: &Finding| {
+            (known.target, &known.operations) == (target, &finding.operations) && known.fault.is_like(&finding.fault)
+        };
+        if distinct.iter().any(is_same) {
+            _ = std::fs::remove_file(&finding.file);
+            return Ok(());
+        }
+        save(&finding.file, &format!("; {}\n{}", finding.fault.title, case.write()))?;
+        self.bar.suspend(|| _ = writeln!(std::io::stdout(), "{finding}"));
+        distinct.push(finding);
+        Ok(())
+    }
+}
+
+impl std::fmt::Display for Finding {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        writeln!(f, "FAILED on {}, seed {}: {}", self.target, self.seed, self.fault.title)?;
+        self.fault.to_string().lines().try_for_each(|line| writeln!(f, "    {line}"))?;
+        writeln!(f, "  saved:  {} ({} instructions)", self.file.display(), self.ir_instructions)?;
+        writeln!(f, "  replay: {}", self.replay)
+    }
+}

@@ -1,0 +1,66 @@
+//! The bodies of the cargo-fuzz targets. Each panics on a failure.
+
+use std::cell::RefCell;
+
+use affirm_backend::ir::{self, Arch};
+use affirm_backend::{Compiler, Error, Options, llvm};
+
+use crate::case::{Case, Flags};
+use crate::generate::{self, Mix};
+use crate::invocation::Limits;
+use crate::judge::{Judge, Outcome};
+use crate::reduce::reduce;
+
+thread_local! {
+    /// Setting up an emulator takes as long as several cases.
+    static JUDGE: RefCell<Judge> = RefCell::default();
+}
+
+/// The target that an input's first byte picks, and the rest of the input.
+fn split_target(bytes: &[u8]) -> (Arch, &[u8]) {
+    let (first, rest) = bytes.split_first().unwrap_or((&0, bytes));
+    (Arch::ALL[usize::from(*first) % Arch::ALL.len()], rest)
+}
+
+/// The case that an input of `ra_roundtrip` stands for.
+pub fn roundtrip_case(bytes: &[u8]) -> Case {
+    let (arch, bytes) = split_target(bytes);
+    generate::case(bytes, arch, &Mix { profiles: Vec::new(), flags: Some(Flags::default()) })
+}
+
+/// Generates a program and register restrictions, then compiles, verifies, runs and compares. Tells whether anything
+/// was compared; the message of the panic holds the reduced case.
+pub fn ra_roundtrip(bytes: &[u8]) -> bool {
+    let case = roundtrip_case(bytes);
+    JUDGE.with_borrow_mut(|judge| match judge.verdict(&case) {
+        Outcome::Failed(fault) => {
+            let (case, fault) = reduce(case, fault, Limits::default(), |case| judge.verdict(case).fault(), || true);
+            panic!("{fault}\n\n; {}\n{}", fault.title, case.write())
+        }
+        outcome => outcome == Outcome::Agreed,
+    })
+}
+
+/// Reads any text as IR, and tells whether it is accepted. What is accepted and valid must print as text that is
+/// accepted too, and must compile or be refused; nothing may panic.
+pub fn read_ir(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let read = llvm::read(&text, None).or_else(|_| llvm::read(&text, Some(Arch::ALL[bytes.len() % Arch::ALL.len()])));
+    let module = match read {
+        Ok(module) if module.defined_functions().all(|(_, function)| ir::verify(function, &module).is_ok()) => module,
+        Ok(_) => return false,
+        Err(error) => {
+            assert!(error.render("input.ll", &text).starts_with("error"));
+            return false;
+        }
+    };
+    let printed = llvm::print(&module);
+    if let Err(error) = llvm::read(&printed, None) {
+        panic!("{}", error.render("printed.ll", &printed));
+    }
+    let compiled = Compiler::new(module.arch, &Options::default()).and_then(|compiler| compiler.object(&module));
+    if let Err(error @ Error::Violation(_)) = compiled {
+        panic!("{error}");
+    }
+    true
+}

@@ -1,0 +1,69 @@
+//! Arguments for the functions of any module.
+
+use affirm_backend::ir::{Function, Module, Passing, Symbol, Type};
+
+use super::dice::Dice;
+use crate::case::{Run, literal};
+use crate::invocation::{ARENA_SIZE, Argument, Invocation};
+
+/// How many inputs a generated program, or a function of a user's, is run on.
+const INPUTS: usize = 8;
+
+fn visible_functions(module: &Module) -> Vec<Symbol> {
+    let symbols = module.defined_functions().map(|(symbol, _)| symbol);
+    symbols
+        .filter(|&symbol| module.symbols[symbol].is_defined() && !module.symbols[symbol].linkage.is_local())
+        .collect()
+}
+
+/// The runs of a generated program. The last function calls the others, so it gets most of them.
+pub(super) fn for_program(dice: &mut Dice, module: &Module) -> Vec<Run> {
+    let entries = visible_functions(module);
+    let from_last = |input: usize| if input % 3 == 1 { (input / 3 + 1) % entries.len() } else { 0 };
+    (0..INPUTS).map(|input| run(dice, module, entries[entries.len() - 1 - from_last(input)])).collect()
+}
+
+/// The runs of a file that states none: `main` with no command line, or else each visible function.
+pub fn runs(module: &Module) -> Vec<Run> {
+    let entries = visible_functions(module);
+    if let Some(&main) = entries.iter().find(|&&symbol| module.symbols[symbol].name == "main") {
+        let params = module.symbols[main].function().map_or(0, |function| function.signature.params.len());
+        return vec![Invocation { function: main, arguments: vec![Argument::Bits(0); params] }.into()];
+    }
+    let bytes = super::seeded_bytes(0);
+    let mut runs = Vec::new();
+    for symbol in entries {
+        let dice = &mut Dice::new(&bytes);
+        runs.extend((0..INPUTS).map(|_| run(dice, module, symbol)));
+    }
+    runs.dedup();
+    runs
+}
+
+fn run(dice: &mut Dice, module: &Module, symbol: Symbol) -> Run {
+    let function = module.symbols[symbol].function().expect("only functions are entered");
+    let params = &function.signature.params;
+    let mut arguments: Vec<Argument> = Vec::with_capacity(params.len());
+    for param in params {
+        // Equal arguments tell `<` from `<=`, and make pointers alias.
+        let twin = params[..arguments.len()].iter().rposition(|other| other == param);
+        arguments.push(match (twin, param.passing) {
+            (Some(twin), _) if dice.one_in(8) => arguments[twin].clone(),
+            (_, Passing::Result(_)) => Argument::Arena(0),
+            _ => argument(dice, function, param.ty),
+        });
+    }
+    Invocation { function: symbol, arguments }.into()
+}
+
+fn argument(dice: &mut Dice, function: &Function, ty: Type) -> Argument {
+    if let Some(members) = literal::member_types(function, ty) {
+        return Argument::Members(members.into_iter().map(|member| argument(dice, function, member)).collect());
+    }
+    match ty {
+        Type::Ptr => Argument::Arena(ARENA_SIZE / 4 + 16 * dice.below(16)),
+        Type::F32 | Type::F64 => Argument::Bits(dice.float(ty)),
+        Type::Int(bits) => Argument::Bits(dice.integer(u32::from(bits).min(128))),
+        _ => Argument::Bits(0),
+    }
+}

@@ -1,0 +1,164 @@
+//! The `affirm` command, run as a user runs it. Cargo builds a binary only for the tests of its own package.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::Value;
+use tempfile::TempDir;
+
+const ADD: &str = "define i32 @add(i32 %a, i32 %b) {\n  %r = add i32 %a, %b\n  ret i32 %r\n}\n";
+
+/// llc, given programs in which each `xor` has become an `or`.
+const BROKEN_LLC: &str = "sed 's/= xor /= or /' {in} | llc-19 -filetype=obj -o {out}";
+
+/// A directory to run commands in.
+struct Desk(TempDir);
+
+impl Desk {
+    fn with(text: &str) -> Desk {
+        let desk = Desk(TempDir::new().unwrap());
+        std::fs::write(desk.0.path().join("a.ll"), text).unwrap();
+        desk
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_affirm"));
+        command.args(shlex::split(line).unwrap()).current_dir(self.0.path());
+        command
+    }
+
+    /// Requires the exit status, and gives all that was printed.
+    fn run(&self, line: &str, status: i32) -> String {
+        let output = self.command(line).output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert_eq!(output.status.code(), Some(status), "{line}\n{text}");
+        text
+    }
+
+    fn says(&self, line: &str, status: i32, words: &str) {
+        let text = self.run(line, status);
+        assert!(text.contains(words), "{line}\n{text}");
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    fn fuzz(&self, options: &str, status: i32) -> Value {
+        self.run(&format!("fuzz --seed 5 --json report.json {options}"), status);
+        serde_json::from_str(&self.read("report.json")).unwrap()
+    }
+}
+
+#[test]
+fn check_runs_a_file_without_a_triple_on_every_target() {
+    Desk::with(ADD).says("check a.ll", 0, "5 agreed, 0 inconclusive, 0 failed");
+}
+
+#[test]
+fn check_fails_on_a_wrong_stated_result_however_it_is_spaced() {
+    let text = format!(";RUN :  add( 2 ,-3 )==0X7\n\n{ADD}").replace('\n', "\r\n");
+    Desk::with(&text).says("check a.ll --target ARM", 1, "states add(2, -3) == 7, but the interpreter returns -1");
+}
+
+#[test]
+fn check_compares_nothing_of_undefined_behaviour() {
+    let text = format!("; run: add(1, 0)\n{}", ADD.replace("= add", "= udiv"));
+    Desk::with(&text).says("check a.ll", 3, "0 agreed, 5 inconclusive");
+}
+
+#[test]
+fn bad_input_and_usage_are_explained() {
+    Desk::with("define i32 @f(").says("check a.ll", 2, "a.ll:1");
+    Desk::with(&format!("; affirm: 2\n{ADD}")).says("check a.ll", 2, "format `2`");
+    Desk::with(&format!("\n; run: add(1)\n{ADD}")).says("check a.ll", 2, "a.ll:2");
+    let desk = Desk::with(ADD);
+    desk.says("check missing.ll", 2, "cannot read missing.ll");
+    desk.says("run a.ll 1 0x100000000", 2, "an integer of 32 bits");
+    desk.says("reduce a.ll", 2, "does not fail");
+    desk.says("fuzz --target arm --reg-use r0", 2, "too few registers");
+    desk.says("fuzz --compiler llc", 2, "{in} and {out}");
+    desk.says("fuzz --compiler './missing {in} {out}'", 2, "cannot run");
+    desk.says("fuzz --shard 3/2", 2, "I is at most N");
+}
+
+#[test]
+fn run_gives_the_same_interpreted_and_compiled() {
+    let desk = Desk::with(ADD);
+    desk.says("run a.ll -44 2", 0, "i32 -42");
+    desk.says("run a.ll --function add --target ppc32 -44 2", 0, "i32 -42");
+}
+
+#[test]
+fn a_generated_case_passes_check() {
+    let text = Desk::with("").run("gen --seed 3 --target mips", 0);
+    Desk::with(&text).says("check a.ll", 0, "0 inconclusive, 0 failed");
+}
+
+#[test]
+fn workers_and_shards_do_not_change_the_cases() {
+    let desk = Desk::with("");
+    let size = |options: &str| desk.fuzz(&format!("--cases 150 {options}"), 0)["ir_instructions"].as_u64().unwrap();
+    let whole = size("-j1");
+    assert_eq!(size("-j3"), whole);
+    assert_eq!(size("--shard 1/2") + size("--shard 2/2"), whole);
+}
+
+#[test]
+fn a_failure_that_repeats_is_reported_once() {
+    let report = Desk::with("").fuzz("--cases 4 --target arm --compiler 'echo broken >&2; false {in} {out}'", 1);
+    assert_eq!((&report["failed"], &report["findings"][0]["cases"]), (&4.into(), &4.into()));
+    assert_eq!((&report["findings"][0]["title"], &report["findings"][1]), (&"broken".into(), &Value::Null));
+}
+
+#[test]
+fn a_hang_is_a_finding_and_the_other_cases_go_on() {
+    let report = Desk::with("").fuzz("--cases 2 -j1 --timeout 1 --compiler 'sleep 600 # {in} {out}'", 1);
+    assert_eq!((&report["failed"], &report["findings"][1]["kind"]), (&2.into(), &"timeout".into()));
+}
+
+#[test]
+fn a_worker_that_dies_is_a_finding_and_the_other_cases_go_on() {
+    let report = Desk::with("").fuzz("--cases 3 -j1 --target arm --compiler 'kill -ABRT $PPID # {in} {out}'", 1);
+    assert_eq!(
+        (&report["failed"], &report["findings"][0]["title"]),
+        (&3.into(), &"the process died of SIGABRT".into())
+    );
+}
+
+#[test]
+fn an_interrupted_campaign_keeps_its_findings() {
+    let desk = Desk::with("");
+    let mut command = desk.command("fuzz --seconds 600 -j1 --json report.json --compiler 'false {in} {out}'");
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().contains("replay:")));
+    kill(Pid::from_raw(child.id() as i32), Signal::SIGINT).unwrap();
+    assert!(lines.last().unwrap().unwrap().ends_with("interrupted"));
+    assert_eq!(child.wait().unwrap().code(), Some(1));
+    let report: Value = serde_json::from_str(&desk.read("report.json")).unwrap();
+    assert!(desk.read(report["findings"][0]["file"].as_str().unwrap()).contains("; run: "));
+}
+
+#[test]
+#[ignore = "needs llc-19"]
+fn wrong_code_is_found_reduced_and_replayed() {
+    let desk = Desk::with("");
+    let options = format!("--target arm --profile words -j1 --max-failures 1 --compiler \"{BROKEN_LLC}\"");
+    let finding = &desk.fuzz(&options, 1)["findings"][0];
+    let file = finding["file"].as_str().unwrap();
+    assert!(finding["ir_instructions"].as_u64().unwrap() <= 4 && desk.read(file).contains("= xor "), "{finding}");
+    let (_, replay) = finding["replay"].as_str().unwrap().split_once(" check ").unwrap();
+    desk.says(&format!("check {replay}"), 1, "+++ emulated");
+    desk.run(&format!("check {file}"), 0);
+    desk.says(&format!("reduce {file} -o less.ll --compiler \"{BROKEN_LLC}\""), 0, "replay: ");
+}
+
+#[test]
+#[ignore = "needs llc-19"]
+fn llc_raises_no_false_alarm() {
+    let options = "--cases 100 --profile integers,memory,control,calls --compiler 'llc-19 -filetype=obj {in} -o {out}'";
+    assert_eq!(Desk::with("").fuzz(options, 0)["agreed"], 100);
+}
