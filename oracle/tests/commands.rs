@@ -108,7 +108,7 @@ fn workers_and_shards_do_not_change_the_cases() {
 
 #[test]
 fn a_failure_that_repeats_is_reported_once() {
-    let report = Desk::with("").fuzz("--cases 4 --target arm --compiler 'echo broken >&2; false {in} {out}'", 1);
+    let report = Desk::with("").fuzz("--cases 4 --compiler 'echo broken >&2; false {in} {out}'", 1);
     assert_eq!((&report["failed"], &report["findings"][0]["cases"]), (&4.into(), &4.into()));
     assert_eq!((&report["findings"][0]["title"], &report["findings"][1]), (&"broken".into(), &Value::Null));
 }
@@ -116,7 +116,7 @@ fn a_failure_that_repeats_is_reported_once() {
 #[test]
 fn a_hang_is_a_finding_and_the_other_cases_go_on() {
     let report = Desk::with("").fuzz("--cases 2 -j1 --timeout 1 --compiler 'sleep 600 # {in} {out}'", 1);
-    assert_eq!((&report["failed"], &report["findings"][1]["kind"]), (&2.into(), &"timeout".into()));
+    assert_eq!((&report["failed"], &report["findings"][0]["kind"]), (&2.into(), &"timeout".into()));
 }
 
 #[test]

@@ -40,7 +40,7 @@ pub struct Finding {
     /// How the reduced case fails.
     #[serde(flatten)]
     pub fault: Fault,
-    /// How many cases failed on that target with the same title.
+    /// How many cases failed with the same title: on that target, if the code is wrong or a verifier found it so.
     pub cases: u64,
     /// The reduced case.
     pub file: PathBuf,
@@ -57,7 +57,7 @@ pub(super) struct Findings<'c> {
     campaign: &'c Campaign,
     interrupted: &'c AtomicBool,
     bar: ProgressBar,
-    sightings: Mutex<BTreeMap<(Arch, String), u64>>,
+    sightings: Mutex<BTreeMap<(Option<Arch>, String), u64>>,
     distinct: Mutex<Vec<Finding>>,
 }
 
@@ -87,6 +87,11 @@ pub fn replay_command(path: &Path, setup: &Setup, fault: &Fault) -> String {
     shlex::try_join(words).expect("arguments of a process hold no null byte")
 }
 
+/// What failures are counted under. A panic or a refusal names its cause, so it is the same on every target.
+fn identity(target: Arch, fault: &Fault) -> (Option<Arch>, String) {
+    (matches!(fault.kind, FaultKind::WrongCode | FaultKind::Verifier).then_some(target), fault.title.clone())
+}
+
 /// The kinds of operation in a program, without their operands' details.
 fn operations(case: &Case) -> BTreeSet<String> {
     let functions = case.module.defined_functions();
@@ -108,7 +113,7 @@ impl<'c> Findings<'c> {
     /// The distinct failures so far, with their counts.
     pub fn all(&self) -> Vec<Finding> {
         let sightings = lock(&self.sightings);
-        let count = |finding: &Finding| sightings.get(&(finding.target, finding.fault.title.clone())).copied();
+        let count = |finding: &Finding| sightings.get(&identity(finding.target, &finding.fault)).copied();
         lock(&self.distinct)
             .iter()
             .map(|finding| Finding { cases: count(finding).unwrap_or(1), ..finding.clone() })
@@ -117,8 +122,7 @@ impl<'c> Findings<'c> {
 
     /// Counts a failure and, unless it is known, reduces, saves and prints it.
     pub fn add(&self, Sighting { seed, target, fault }: Sighting, reducer: &mut Worker) -> Result<(), String> {
-        let count =
-            *lock(&self.sightings).entry((target, fault.title.clone())).and_modify(|count| *count += 1).or_insert(1);
+        let count = *lock(&self.sightings).entry(identity(target, &fault)).and_modify(|count| *count += 1).or_insert(1);
         if count > if fault.kind == FaultKind::WrongCode { WRONG_CODE_SAMPLES } else { 1 } {
             return Ok(());
         }

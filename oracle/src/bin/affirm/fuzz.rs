@@ -134,7 +134,7 @@ fn summarize(report: &Report) {
     }
     for finding in &report.findings {
         let (cases, target, title) = (finding.cases, finding.target, &finding.fault.title);
-        say(format_args!("failed: {cases} x on {target}: {title}, as {}", finding.file.display()));
+        say(format_args!("failed: {cases} x {title}, as {} on {target}", finding.file.display()));
     }
     say(format_args!(
         "{} IR instructions a case, {:.0} cases per CPU second{}",

@@ -85,6 +85,14 @@ impl Subject {
     }
 }
 
+/// The content of a file, or for `-` of standard input.
+fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    let read =
+        if path == Path::new("-") { io::stdin().read_to_end(&mut bytes).map(|_| bytes) } else { std::fs::read(path) };
+    read.map_err(|error| format!("cannot read {}: {error}", path.display()))
+}
+
 /// A file of LLVM IR.
 struct Source {
     path: PathBuf,
@@ -93,15 +101,8 @@ struct Source {
 
 impl Source {
     fn read(path: &Path) -> Result<Source, String> {
-        let mut bytes = Vec::new();
-        let read = if path == Path::new("-") {
-            io::stdin().read_to_end(&mut bytes)
-        } else {
-            std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))
-        };
-        read.map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         let not_text = |_| format!("{} is not text; bitcode becomes text with `llvm-dis`", path.display());
-        Ok(Source { path: path.into(), text: String::from_utf8(bytes).map_err(not_text)? })
+        Ok(Source { path: path.into(), text: String::from_utf8(read_bytes(path)?).map_err(not_text)? })
     }
 
     /// An error, with the place in the file where it has one.

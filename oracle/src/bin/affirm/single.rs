@@ -8,6 +8,7 @@ use affirm_oracle::campaign::{replay_command, save};
 use affirm_oracle::case::{self, Case, Flags};
 use affirm_oracle::compare::Verdict;
 use affirm_oracle::emulate::Emulator;
+use affirm_oracle::fuzz_targets::roundtrip_case;
 use affirm_oracle::generate::{self, Mix, Profile};
 use affirm_oracle::interpret::interpret;
 use affirm_oracle::invocation::{Invocation, Limits};
@@ -15,7 +16,7 @@ use affirm_oracle::judge::{FaultKind, Judge};
 use affirm_oracle::reduce::reduce;
 use affirm_oracle::worker::Worker;
 
-use crate::{Source, Status, Subject, default_fuel, say};
+use crate::{Source, Status, Subject, default_fuel, read_bytes, say};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -96,8 +97,12 @@ impl Run {
 #[derive(clap::Args)]
 pub struct Gen {
     /// A case's seed, as a campaign reports it
-    #[arg(long, value_name = "N")]
-    seed: u64,
+    #[arg(long, value_name = "N", required_unless_present = "artifact")]
+    seed: Option<u64>,
+
+    /// An input of `cargo fuzz run ra_roundtrip`, in place of a seed
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["seed", "target", "profiles"])]
+    artifact: Option<PathBuf>,
 
     /// The target to lay the program out for
     #[arg(long, value_name = "T", ignore_case = true, default_value = "arm")]
@@ -114,7 +119,11 @@ pub struct Gen {
 impl Gen {
     pub fn run(self, flags: &Flags) -> Result<Status, String> {
         let mix = Mix { profiles: self.profiles, flags: Some(flags.clone()) };
-        let mut case = generate::case(&generate::seeded_bytes(self.seed), self.target, &mix);
+        let mut case = match &self.artifact {
+            Some(path) => roundtrip_case(&read_bytes(path)?),
+            None => generate::case(&generate::seeded_bytes(self.seed.unwrap_or_default()), self.target, &mix),
+        };
+        case.flags.overrule(flags);
         case.expect_interpreted(Limits::default());
         say(case.write().trim_end());
         Ok(Status::Fine)
