@@ -23,7 +23,7 @@ pub enum Placement {
     /// A float as words: its low word, and a double's high word.
     Words(Home, Option<Home>),
     /// The memory that a `byval` pointer names: its first words in `regs`, and the rest at `offset`. The callee
-    /// stores the registers directly below that offset, so it is 0 if there are any.
+    /// stores the registers directly below any rest, whose offset is then 0.
     Bytes {
         /// The registers, one for each word.
         regs: &'static [Reg],

@@ -123,13 +123,12 @@ impl Selection<'_> {
             for part in (first..next).filter(|_| vreg != VReg::NONE) {
                 let (placement, part) = (self.tables.own.arguments[part], VReg::new(vreg.index() + part - first));
                 if let Placement::Bytes { regs, offset } = placement {
-                    let offset = offset as i32 - 4 * regs.len() as i32;
-                    self.reserve_argument_prefix(offset.min(0).unsigned_abs());
+                    let (slot, offset) = self.byval_home(param.passing, 4 * regs.len() as u32, offset);
                     for (offset, &reg) in (offset..).step_by(4).zip(regs) {
                         let word = self.incoming(reg, self.isa.classes.word);
-                        rules.store(self, word, Base::Slot(Slot::INCOMING), offset);
+                        rules.store(self, word, Base::Slot(slot), offset);
                     }
-                    let address = self.frame_address(Slot::INCOMING, offset);
+                    let address = self.frame_address(slot, offset);
                     self.alias(part, address);
                 } else if self.is_needed(part) {
                     self.collect(part, placement, &mut Selection::receive);
@@ -142,6 +141,20 @@ impl Selection<'_> {
         self.hoist_last(start);
         self.tables.entry = defs;
         Ok(())
+    }
+
+    /// Where a `byval` parameter lies, of which `head` bytes arrive in registers and any others at `offset`.
+    fn byval_home(&mut self, passing: Passing, head: u32, offset: u32) -> (Slot, i32) {
+        match passing {
+            Passing::Copy(extent) if head != 0 && extent.size <= head => {
+                let align = extent.align.clamp(Align::WORD, self.isa.frame.stack_align);
+                (self.function.add_slot(SlotKind::Local, Extent { size: head, align }), 0)
+            }
+            _ => {
+                self.reserve_argument_prefix(head.saturating_sub(offset));
+                (Slot::INCOMING, offset as i32 - head as i32)
+            }
+        }
     }
 
     /// Makes sure that the function owns that many bytes directly below its stack arguments.

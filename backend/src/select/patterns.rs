@@ -55,6 +55,13 @@ impl Selection<'_> {
         block == self.block || self.function.frequency(block) >= self.function.frequency(self.block) * 0.9
     }
 
+    /// Whether a value is known to be computed in any case: a phi takes it, or a rule has asked for it already.
+    #[inline]
+    pub fn is_asked_for(&self, value: Value) -> bool {
+        let facts = self.facts(value);
+        facts.feeds_phi || facts.vreg != VReg::NONE && self.is_needed(facts.vreg)
+    }
+
     /// Whether doing an instruction's work inside the one at hand makes it disappear, at no greater frequency.
     #[inline]
     pub fn can_fold(&self, value: Value) -> bool {
