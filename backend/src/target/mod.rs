@@ -1,10 +1,15 @@
 //! The machines.
 
+pub mod arm;
+
 use crate::Error;
 use crate::ir::Arch;
 use crate::select::Rules;
 
 /// The back end for a machine.
 pub fn for_arch(arch: Arch) -> Result<&'static dyn Rules, Error> {
-    Err(Error::Usage(format!("there is no back end for `{arch}`")))
+    match arch {
+        Arch::Arm => Ok(&arm::Arm),
+        _ => Err(Error::Usage(format!("there is no back end for `{arch}`"))),
+    }
 }

@@ -67,7 +67,8 @@ impl Program {
             (5..=7, Some(earlier)) => signature.result = earlier.result,
             _ => signature.result = self.param(dice, linkage),
         }
-        if linkage.is_local() && dice.one_in(2) {
+        // With NEON, the C convention has vectors in registers that the back end does not pass them in.
+        if linkage.is_local() && (dice.one_in(2) || self.features.neon) {
             signature.convention = Convention::Fast;
         }
         signature

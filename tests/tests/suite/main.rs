@@ -3,6 +3,7 @@
 mod cases;
 mod corpus;
 mod emit;
+mod encoding;
 mod faults;
 mod generated;
 mod interpreter;

@@ -3,6 +3,8 @@
 //! A target's test adds each row of its table to a [`Listing`], with operands at the edges of their ranges, and then
 //! checks the listing.
 
+mod arm;
+
 use std::fmt::Write;
 use std::fs;
 
