@@ -53,6 +53,8 @@ pub struct Assignment {
     pub reserved_size: u32,
     /// Bytes of it that the callee pops.
     pub callee_pops: u32,
+    /// Whether the arguments take every register that could hold the target of an indirect tail call.
+    pub leaves_no_tail_register: bool,
     /// How many integer and float argument registers are taken, in the target's own counting.
     pub registers_taken: [u32; 2],
 }

@@ -220,6 +220,8 @@ impl Selection<'_> {
         self.assign(signature, &mut callee)?;
         let caller = &self.tables.own;
         let fits = callee.stack_size <= callee.reserved_size
+            && (!callee.leaves_no_tail_register
+                || matches!(ir[ir.args(call)[0]].op, Op::Address(_, 0) | Op::Routine(_)))
             && signature.params.iter().all(|param| !matches!(param.passing, Passing::Copy(_)))
             && (callee.results == caller.results
                 || own.result.ty == Type::Void && !callee.results.contains(&Placement::Special))

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::selection::{Facts, Tables};
 use super::{Rules, Selection};
 use crate::Error;
-use crate::ir::{self, Block, CastOp, Intrinsic, Module, Op, Position, Type, Value};
+use crate::ir::{self, BinaryOp, Block, CastOp, Intrinsic, Module, Op, Position, Type, Value};
 use crate::machine::{Function, Opcode, Operand, Origin, Slot, VReg};
 
 /// Selects functions, one after another.
@@ -74,7 +74,7 @@ impl Tables {
         self.facts.clear();
         self.facts.resize(
             ir.values.len(),
-            Facts { vreg: VReg::NONE, block: Block::ENTRY, epoch: 0, uses: 0, feeds_phi: false },
+            Facts { vreg: VReg::NONE, block: Block::ENTRY, epoch: 0, uses: 0, feeds_phi: false, escapes: false },
         );
         let mut epoch = 0;
         for (block, data) in ir.blocks.iter() {
@@ -82,8 +82,15 @@ impl Tables {
                 let (op, facts) = (ir[value].op, &mut self.facts[value.index()]);
                 (facts.block, facts.epoch) = (block, epoch);
                 epoch += u32::from(op.has_effect());
-                for arg in ir.args(value) {
+                let address = match (op, ir.args(value)) {
+                    (Op::Load(_) | Op::LoadNarrow(..), _) => Some(0),
+                    (Op::Store(_) | Op::StoreNarrow(..), _) => Some(1),
+                    (Op::Binary(BinaryOp::Add, _), &[_, offset]) if ir[offset].op.is_constant() => Some(0),
+                    _ => None,
+                };
+                for (index, arg) in ir.args(value).iter().enumerate() {
                     let facts = &mut self.facts[arg.index()];
+                    facts.escapes |= facts.block != block || address != Some(index);
                     facts.uses += 1;
                     facts.feeds_phi |= matches!(op, Op::Phi(_));
                 }

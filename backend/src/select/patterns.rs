@@ -47,6 +47,18 @@ impl Selection<'_> {
         self.facts(value).uses == 1
     }
 
+    /// Whether a phi names the value, so that it is computed whatever else folds it.
+    #[inline]
+    pub fn feeds_phi(&self, value: Value) -> bool {
+        self.facts(value).feeds_phi
+    }
+
+    /// Whether a value only serves addresses in its own block, so that it disappears if they all do its work.
+    #[inline]
+    pub fn is_local_address(&self, value: Value) -> bool {
+        !self.facts(value).escapes
+    }
+
     /// Whether a value is defined in the block at hand or in one that runs about as often, so that repeating its work
     /// here does not pull it into a loop.
     #[inline]
