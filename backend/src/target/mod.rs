@@ -1,6 +1,7 @@
 //! The machines.
 
 pub mod arm;
+mod ia32;
 
 use crate::Error;
 use crate::ir::Arch;
@@ -10,6 +11,7 @@ use crate::select::Rules;
 pub fn for_arch(arch: Arch) -> Result<&'static dyn Rules, Error> {
     match arch {
         Arch::Arm => Ok(&arm::Arm),
+        Arch::Ia32 => Ok(&ia32::Ia32),
         _ => Err(Error::Usage(format!("there is no back end for `{arch}`"))),
     }
 }

@@ -4,6 +4,7 @@
 //! checks the listing.
 
 mod arm;
+mod ia32;
 
 use std::fmt::Write;
 use std::fs;
