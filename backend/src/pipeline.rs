@@ -49,7 +49,10 @@ const STAGES: [Stage; 6] = [
             job.tools.allocator.spill(job.compiler.target, job.palette(), &mut job.tools.function);
             Ok(())
         },
-        verify: |_| Ok(()),
+        verify: |job| {
+            let (isa, allowed) = (job.compiler.isa(), job.palette().allowed());
+            job.tools.verifier.pressure(isa, allowed, &job.tools.function, job.tools.allocator.ranges())
+        },
     },
     Stage {
         name: "regalloc",

@@ -32,6 +32,8 @@ rules! {
     DATA_ORDER = "schedule/data-order",
     MEMORY_ORDER = "schedule/memory-order",
     STATE_ORDER = "schedule/state-order",
+    UNCOVERED = "pressure/uncovered-operand",
+    EXCESS = "pressure/excess",
     CHANGED = "allocation/changed-code",
     INSERTED = "allocation/inserted-code",
     WRONG_VALUE = "allocation/wrong-value",

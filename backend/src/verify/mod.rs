@@ -8,6 +8,7 @@ mod finished;
 mod inserted;
 mod original;
 mod places;
+mod pressure;
 mod schedule;
 mod snapshot;
 mod ssa;
@@ -17,6 +18,7 @@ mod walk;
 pub use fault::{Fault, RULES};
 
 use crate::machine::{Function, Isa, Target};
+use crate::regalloc::Ranges;
 use crate::regs::Allowed;
 use fault::Check;
 use snapshot::Snapshot;
@@ -30,6 +32,7 @@ pub struct Verifier {
     lacks_reference: bool,
     ssa: ssa::Tables,
     schedule: schedule::Tables,
+    pressure: pressure::Tables,
     walk: walk::Tables,
     finished: finished::Tables,
 }
@@ -57,6 +60,17 @@ impl Verifier {
         let outcome = self.schedule.check(isa, &mut self.snapshot, function);
         self.lacks_reference = outcome.is_err();
         report(isa, function, outcome)
+    }
+
+    /// Checks that the spiller's ranges cover the operands and fit in the allowed registers.
+    pub fn pressure(
+        &mut self,
+        isa: &Isa,
+        allowed: &Allowed,
+        function: &Function,
+        ranges: &Ranges,
+    ) -> Result<(), Fault> {
+        report(isa, function, self.pressure.check(isa, allowed, function, ranges))
     }
 
     /// Checks that in allocated code, whose slots have no places yet, every use finds its value.
