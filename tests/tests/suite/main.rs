@@ -8,3 +8,4 @@ mod faults;
 mod generated;
 mod interpreter;
 mod other_compilers;
+mod verifiers;

@@ -1,0 +1,73 @@
+//! The verifiers catch corrupted machine code, and the oracle catches what gets past them.
+
+mod code;
+mod noise;
+mod rules;
+
+use affirm_backend::ir::Arch;
+use affirm_backend::{Verify, llvm};
+use affirm_oracle::compare::{FailureKind, Oracle, Verdict};
+use affirm_oracle::invocation::{Argument, Invocation};
+
+use code::{Corruption, compile, machines, program};
+
+#[test]
+fn a_violation_names_the_function_the_stage_the_rule_and_the_instruction() {
+    for arch in machines() {
+        let error = compile(&program(arch), Verify::Assert, "frame", rules::spoil_callee_saved).unwrap().unwrap_err();
+        let message = error.to_string();
+        let opening = "in function `f`, after stage `frame`: rule `frame/preserved-register` is broken: ";
+        assert!(message.starts_with(opening) && message.contains("\n  at i"), "{message}");
+        assert_eq!(error.exit_status(), 1);
+    }
+}
+
+#[test]
+fn warn_reports_the_violation_and_gives_the_same_output_as_off() {
+    for arch in machines() {
+        let with = |verify| compile(&program(arch), verify, "frame", rules::spoil_callee_saved).unwrap().unwrap();
+        let (warn, off) = (with(Verify::Warn), with(Verify::Off));
+        assert_eq!(warn.warnings.iter().map(|it| it.rule).collect::<Vec<_>>(), ["frame/preserved-register"]);
+        assert_eq!(off.warnings, []);
+        assert_eq!(warn.bytes, off.bytes);
+    }
+}
+
+/// What the oracle finds wrong with a small function that is corrupted while the verifiers are off.
+fn oracle_finds(arch: Arch, stage: &'static str, corruption: Corruption) -> Option<FailureKind> {
+    let text = "define i32 @f(i32 %a, i32 %b, i32 %c) {
+        %both = and i32 %a, %b
+        %one = xor i32 %both, %c
+        ret i32 %one
+    }";
+    let module = llvm::read(text, Some(arch)).unwrap();
+    let object = compile(&module, Verify::Off, stage, corruption).expect("the corruption has a place").unwrap().bytes;
+    let function = module.defined_functions().next().unwrap().0;
+    let invocation = Invocation { function, arguments: [12, 10, 1].map(Argument::Bits).into() };
+    match Oracle::default().check(&module, &object, &[invocation]) {
+        Verdict::Agreed => None,
+        Verdict::Failed(failure) => Some(failure.kind),
+        Verdict::Inconclusive(reason) => panic!("{arch}: {reason:?}"),
+    }
+}
+
+#[test]
+fn the_oracle_catches_a_wrong_opcode() {
+    let xor_for_and: Corruption = |code| {
+        let site =
+            code.pair(|first, second| first != code.sites().next().unwrap().inst && code.feeds(first, second))?;
+        code.function[site.inst].opcode = code.function[code.function.code[site.block][site.index + 1]].opcode;
+        Some(())
+    };
+    for arch in machines() {
+        assert_eq!(oracle_finds(arch, "prepared", |_| Some(())), None, "{arch}");
+        assert_eq!(oracle_finds(arch, "prepared", xor_for_and), Some(FailureKind::Result), "{arch}");
+    }
+}
+
+#[test]
+fn the_oracle_catches_an_unrestored_callee_saved_register() {
+    for arch in machines() {
+        assert_eq!(oracle_finds(arch, "frame", rules::spoil_callee_saved), Some(FailureKind::CalleeSaved), "{arch}");
+    }
+}

@@ -1,0 +1,111 @@
+//! The verifiers answer for any code at all, however it is damaged.
+
+use std::sync::Mutex;
+
+use affirm_backend::ir::Block;
+use affirm_backend::machine::{
+    ClobberId, Constraint, Function, InstId, Isa, Location, Opcode, Operand, ReferentId, Role, Slot, VReg,
+};
+use affirm_backend::regs::{Allowed, Class, Reg};
+use affirm_backend::verify::{Fault, Verifier};
+use affirm_backend::{Compiler, Observer, Options, target};
+use quickcheck::{Arbitrary, Gen};
+
+use super::code::{machines, program};
+
+const ROUNDS: usize = 400;
+
+/// Keeps the code after each stage.
+#[derive(Default)]
+struct Recorder(Mutex<Vec<(&'static str, Function)>>);
+
+impl Observer for Recorder {
+    fn observe(&self, stage: &'static str, _: &str, _: &Isa, function: &mut Function) {
+        self.0.lock().unwrap().push((stage, function.clone()));
+    }
+}
+
+/// A number that is as often near the bounds of a table as far outside them.
+fn number(dice: &mut Gen) -> u32 {
+    let limit = *dice.choose(&[4, 40, 400, u32::MAX - 1]).unwrap();
+    u32::arbitrary(dice) % limit
+}
+
+fn operand(dice: &mut Gen, old: Operand) -> Operand {
+    let (n, m) = (number(dice), number(dice) as i32);
+    let mut choices = vec![
+        Operand::Imm(m),
+        Operand::Block(Block::from_u32(n)),
+        Operand::Address(ReferentId::from_u32(n), m, 0),
+        Operand::Frame(Slot::from_u32(n), m),
+        Operand::InSlot(Slot::from_u32(n)),
+        Operand::OnStack(Reg(n as u8), m),
+        Operand::Constant(VReg::from_u32(n)),
+        Operand::Clobbers(ClobberId::from_u32(n)),
+        Operand::def_reg(Reg(n as u8)),
+    ];
+    if let Operand::Reg(old) = old {
+        let mut changed = [old; 5];
+        changed[0].vreg = VReg::from_u32(n);
+        changed[1].reg = Reg(n as u8);
+        changed[2].role = Role::TiedDef(n as u8);
+        changed[3].constraint = Constraint::Class(Class(n as u8));
+        changed[4].constraint = Constraint::Fixed(Reg(n as u8));
+        choices.extend(changed.map(Operand::Reg));
+    }
+    *dice.choose(&choices).unwrap()
+}
+
+fn damage(dice: &mut Gen, function: &mut Function) {
+    let block = *dice.choose(&function.layout).unwrap();
+    let index = usize::arbitrary(dice) % function.code[block].len();
+    let (inst, n) = (function.code[block][index], number(dice));
+    let slot = Slot::from_u32(u32::arbitrary(dice) % function.slots.len() as u32);
+    match u8::arbitrary(dice) % 16 {
+        0 => function.code[block][index] = InstId::from_u32(n),
+        1 => function[inst].opcode = Opcode(n as u16),
+        2 => function[inst].variant = n as u8,
+        3 => function[inst].operands.start = n,
+        4 => function[inst].operands.len = n,
+        5 => function.successors.set(block, [Block::from_u32(n)]),
+        6 => function.claims.set(block, [(Location::Slot(Slot::from_u32(n)), VReg::from_u32(number(dice)))]),
+        7 => function.slots[slot].offset = i32::arbitrary(dice),
+        8 => function.slots[slot].extent.size = n,
+        9 => function.frame.size = n,
+        _ => {
+            function.operands_mut(inst).iter_mut().skip(n as usize % 2).take(1).for_each(|it| *it = operand(dice, *it))
+        }
+    }
+}
+
+#[test]
+fn damaged_code_gives_a_fault_that_can_be_shown_and_never_a_panic() {
+    let mut dice = Gen::new(100);
+    for arch in machines() {
+        let (recorder, isa) = (Recorder::default(), target::for_arch(arch).unwrap().isa());
+        Compiler::new(arch, &Options::default()).unwrap().with_observer(&recorder).object(&program(arch)).unwrap();
+        let (stages, allowed) = (recorder.0.into_inner().unwrap(), Allowed::new(&isa.bank, &[], &[]).unwrap());
+        let mut verifier = Verifier::default();
+        let mut verify = |stage, function: &Function| -> Result<(), Fault> {
+            verifier.ssa(isa, &stages[0].1).expect("the selected code is right");
+            verifier.remember(&stages[0].1);
+            match stage {
+                "prepared" => verifier.ssa(isa, function),
+                "regalloc" => verifier.allocation(isa, &allowed, function),
+                _ => verifier.frame(isa, &allowed, function),
+            }
+        };
+        for (stage, right) in stages.iter().filter(|stage| ["prepared", "regalloc", "frame"].contains(&stage.0)) {
+            assert_eq!(verify(stage, right), Ok(()), "{arch} after `{stage}`");
+            let mut caught = 0;
+            for _ in 0..ROUNDS {
+                let mut function = right.clone();
+                damage(&mut dice, &mut function);
+                let Err(fault) = verify(stage, &function) else { continue };
+                caught += 1;
+                assert!(fault.inst.is_none_or(|inst| function.display_inst(isa, inst).to_string().contains(':')));
+            }
+            assert!(caught > ROUNDS / 4, "{arch} after `{stage}`: only {caught} of {ROUNDS} are caught");
+        }
+    }
+}
