@@ -1,5 +1,6 @@
 //! Code shared by the integration tests and the benchmarks.
 
+pub mod contract;
 pub mod corpus;
 pub mod image;
 pub mod toolchain;

@@ -30,11 +30,11 @@ impl Draft {
                 self.immediate(Sub, count, 32 - a.top_bits())
             }
             _ => {
-                // A one just above the integer stops the count at its width.
+                // Ones above the integer stop the count at its width.
                 let mut words: Words = a.words.iter().rev().copied().collect();
                 let needs_stop = a.top_bits() < 32 && !flags.contains(Flags::NO_EDGE_CASE);
                 if needs_stop {
-                    words[0] = self.immediate(Or, words[0], 1 << a.top_bits());
+                    words[0] = self.immediate(Or, words[0], u32::MAX << a.top_bits());
                 }
                 self.count_zeros(op, if needs_stop { Flags::NO_EDGE_CASE } else { flags }, &words)
             }

@@ -53,7 +53,8 @@ impl Walk<'_> {
 
     /// `is_complete` tells whether every edge to the block has been made.
     fn define_phis(&mut self, phis: &[Value], is_complete: bool) {
-        let types: SmallVec<[Type; 16]> = phis.iter().flat_map(|&phi| self.part_types(self.input[phi].ty)).collect();
+        let mut types: SmallVec<[Type; 16]> = SmallVec::new();
+        phis.iter().for_each(|&phi| self.visit_part_types(self.input[phi].ty, &mut |ty| types.push(ty)));
         let mut made = self.draft.add_phis(&types);
         for &phi in phis {
             let ty = self.input[phi].ty;

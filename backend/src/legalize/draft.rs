@@ -214,18 +214,33 @@ impl Draft {
     #[inline]
     pub fn pure(&mut self, op: Op, ty: Type, args: &[Value], known: Known) -> Value {
         let mut hasher = rustc_hash::FxHasher::default();
-        (op, ty == Type::I32).hash(&mut hasher);
+        op.hash(&mut hasher);
+        (ty == Type::I1).hash(&mut hasher);
         args.iter().for_each(|arg| arg.hash(&mut hasher));
         let slot = hasher.finish() as usize % RECENT;
         let found = self.recent[slot];
-        let is_equal = self.nodes.get(found).is_some_and(|node| node.op == op && node.ty == ty);
-        if is_equal && (args.is_empty() || self.args(found) == args && self.is_available(found)) {
+        let is_equal = |node: &Node| self.args(found).iter().eq(args) && node.op == op && node.ty == ty;
+        if self.nodes.get(found).is_some_and(is_equal) && (args.is_empty() || self.is_available(found)) {
             return found;
         }
         let value = self.emit(op, ty, args);
         self[value].known = known;
         self.recent[slot] = value;
         value
+    }
+
+    /// A constant word. These are so common that they have a shorter way into the table.
+    #[inline]
+    pub fn word(&mut self, bits: u32) -> Value {
+        let slot = (bits.wrapping_mul(0x9e37_79b9) >> (32 - RECENT.ilog2())) as usize;
+        let is_equal =
+            |node: &Node| matches!((node.op, node.ty), (Op::Const(found), Type::I32) if found == bits.into());
+        if !self.nodes.get(self.recent[slot]).is_some_and(is_equal) {
+            let value = self.emit(Op::Const(bits.into()), Type::I32, &[]);
+            self[value].known = Known::constant(bits);
+            self.recent[slot] = value;
+        }
+        self.recent[slot]
     }
 
     fn is_available(&self, value: Value) -> bool {
@@ -262,7 +277,7 @@ impl Draft {
         let terminator = self.emit(op, Type::Void, args);
         let section = &mut self.blocks[self.current];
         (section.terminator, section.edges) = (terminator.into(), edges);
-        section.cold |= op == Op::Unreachable;
+        section.cold |= matches!(op, Op::Unreachable);
     }
 
     pub fn jump(&mut self, target: Target) {

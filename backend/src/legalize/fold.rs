@@ -9,12 +9,7 @@ const WIDEN: Op = Op::Cast(CastOp::ZExt, Flags::NONE);
 
 impl Draft {
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        let known = if ty == Type::I32 { Known::constant(bits as u32) } else { Known::NOTHING };
-        self.pure(Op::Const(bits), ty, &[], known)
-    }
-
-    pub fn word(&mut self, bits: u32) -> Value {
-        self.constant(Type::I32, bits.into())
+        if ty == Type::I32 { self.word(bits as u32) } else { self.pure(Op::Const(bits), ty, &[], Known::NOTHING) }
     }
 
     pub fn truth(&mut self, holds: bool) -> Value {
@@ -89,7 +84,7 @@ impl Draft {
         Some(match op {
             Sub | Xor if a == b => self.word(0),
             And | Or if a == b => a,
-            And | Or | Xor if self[a].op == WIDEN && self[b].op == WIDEN => {
+            And | Or | Xor if matches!(self[a].op, WIDEN) && matches!(self[b].op, WIDEN) => {
                 let both = self.logic(op, self.args(a)[0], self.args(b)[0]);
                 self.widen(both)
             }
@@ -116,7 +111,7 @@ impl Draft {
             And if known.max() & !c == 0 => a,
             Or if known.max() & !c == 0 => self.word(c),
             And if self.demand(a, c) != a => self.immediate(And, self.demand(a, c), c),
-            Xor if c == 1 && self[a].op == WIDEN => {
+            Xor if c == 1 && matches!(self[a].op, WIDEN) => {
                 let inverse = self.not(self.args(a)[0]);
                 self.widen(inverse)
             }
@@ -225,8 +220,8 @@ impl Draft {
             return Some(self.truth(at_least));
         }
         Some(match (cond, c) {
-            _ if self[a].op == WIDEN && at_least => self.not(self.args(a)[0]),
-            _ if self[a].op == WIDEN => self.args(a)[0],
+            _ if matches!(self[a].op, WIDEN) && at_least => self.not(self.args(a)[0]),
+            _ if matches!(self[a].op, WIDEN) => self.args(a)[0],
             (IntCond::Ult, 1) | (IntCond::Ule, 0) => self.compare_with(IntCond::Eq, a, 0),
             (IntCond::Uge, 1) | (IntCond::Ugt, 0) => self.compare_with(IntCond::Ne, a, 0),
             (IntCond::Eq | IntCond::Ne, 0) => {

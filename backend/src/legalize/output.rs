@@ -19,6 +19,8 @@ pub struct Output {
     copies: Vec<PackedOption<Value>>,
     /// The first value made for the block being written.
     block_start: Value,
+    /// The operands of the operations being written.
+    stack: Vec<Value>,
     /// Empty lists of instructions, kept for their memory.
     spare: Vec<Vec<Value>>,
 }
@@ -26,8 +28,8 @@ pub struct Output {
 impl Default for Output {
     fn default() -> Output {
         let function = Function::new(Signature::new([], Type::Void));
-        let (frequencies, values, copies, spare) = Default::default();
-        Output { function, frequencies, values, copies, block_start: Value::new(0), spare }
+        let (frequencies, values, copies, stack, spare) = Default::default();
+        Output { function, frequencies, values, copies, block_start: Value::new(0), stack, spare }
     }
 }
 
@@ -38,10 +40,11 @@ impl Output {
         let number = |block: Block| Block::from_u32(graph.cfg.rank(block));
         for &block in order {
             let insts = self.write_block(draft, placement, block);
-            let successors = draft.successors(block).iter().map(|&next| number(next)).collect();
+            let mut successors = SmallVec::new();
+            draft.successors(block).iter().for_each(|&next| successors.push(number(next)));
             self.function.blocks.push(BlockData { insts, successors, weights: SmallVec::new() });
         }
-        for &block in order.iter().filter(|&&block| placement.phis(draft, block).next().is_some()) {
+        for &block in order.iter().filter(|&&block| draft.blocks[block].phis.len > 0) {
             let predecessors = graph.cfg.predecessors(block);
             for phi in placement.phis(draft, block) {
                 let start = self.function.operands.len() as u32;
@@ -68,26 +71,35 @@ impl Output {
         let mut insts = self.spare.pop().unwrap_or_default();
         self.block_start = self.function.values.next_key();
         let mut waiting: SmallVec<[Value; 8]> = SmallVec::new();
-        for node in placement.phis(draft, block).chain(placement.body(block)) {
+        for phi in placement.phis(draft, block) {
+            self.require(draft, placement, phi, &mut insts);
+        }
+        for node in placement.body(block) {
             if draft.carried_sum(node).is_some_and(|sum| draft[sum.0].role == Role::Plain) {
                 waiting.push(node);
             } else {
                 self.values[node.index()] = self.copy(draft, placement, node, &mut insts).into();
             }
         }
-        for node in waiting.into_iter().chain(draft.blocks[block].terminator.expand()) {
+        for &node in &waiting {
             self.require(draft, placement, node, &mut insts);
         }
+        self.copy(draft, placement, draft.blocks[block].terminator.unwrap(), &mut insts);
         insts
     }
 
     /// The value of a node, which is written now if it has been waiting.
     #[inline]
     fn require(&mut self, draft: &Draft, placement: &Placement, node: Value, insts: &mut Vec<Value>) -> Value {
-        if self.values[node.index()].is_none() && draft[node].op.is_instruction() {
-            self.values[node.index()] = self.copy(draft, placement, node, insts).into();
+        match self.values[node.index()].expand() {
+            Some(value) => value,
+            None if draft[node].op.is_instruction() => {
+                let value = self.copy(draft, placement, node, insts);
+                self.values[node.index()] = value.into();
+                value
+            }
+            None => self.value(draft, node),
         }
-        self.value(draft, node)
     }
 
     /// Empties the function, and gives it its side tables and parameters.
@@ -129,9 +141,9 @@ impl Output {
 
     /// Appends an operation to a block's instructions, after the operands that it repeats.
     fn copy(&mut self, draft: &Draft, placement: &Placement, node: Value, insts: &mut Vec<Value>) -> Value {
-        let mut operands: SmallVec<[Value; 8]> = SmallVec::new();
+        let (repeats, base) = (placement.repeats(node), self.stack.len());
         for (index, &operand) in draft.args(node).iter().enumerate() {
-            operands.push(if placement.repeats(draft, node, index) {
+            let value = if repeats.includes(draft, index, operand) {
                 // The accesses of one block share an address.
                 let is_address = draft[operand].ty == Type::I32;
                 let shared =
@@ -141,9 +153,11 @@ impl Output {
                 copy
             } else {
                 self.require(draft, placement, operand, insts)
-            });
+            };
+            self.stack.push(value);
         }
-        let value = self.function.make(draft[node].op, draft[node].ty, &operands, draft[node].position);
+        let value = self.function.make(draft[node].op, draft[node].ty, &self.stack[base..], draft[node].position);
+        self.stack.truncate(base);
         insts.push(value);
         value
     }

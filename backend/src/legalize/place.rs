@@ -24,12 +24,31 @@ enum Uses {
     Scattered,
 }
 
+/// The operands of which an operation has its own copies.
+#[derive(Clone, Copy)]
+pub enum Repeats {
+    None,
+    Operand(u8),
+    Joins,
+}
+
+impl Repeats {
+    #[inline]
+    pub fn includes(self, draft: &Draft, index: usize, operand: Value) -> bool {
+        match self {
+            Repeats::None => false,
+            Repeats::Operand(repeated) => usize::from(repeated) == index,
+            Repeats::Joins => matches!(draft[operand].op, Op::Join),
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Entry {
     uses: Uses,
+    /// Known only from the first phi on.
     is_live: bool,
-    /// The index of the operand that is repeated before it.
-    repeats: Option<u8>,
+    repeats: Repeats,
     next: PackedOption<Value>,
 }
 
@@ -45,7 +64,7 @@ pub struct Placement {
 
 impl Placement {
     pub fn compute(&mut self, draft: &mut Draft, graph: &Graph) {
-        let entry = Entry { uses: Uses::None, is_live: false, repeats: None, next: None.into() };
+        let entry = Entry { uses: Uses::None, is_live: false, repeats: Repeats::None, next: None.into() };
         refill(&mut self.entries, draft.nodes.len(), entry);
         refill(&mut self.firsts, draft.blocks.len(), None.into());
         refill(&mut self.writes, draft.blocks.len(), false);
@@ -85,20 +104,27 @@ impl Placement {
         std::iter::successors(self.firsts[block.index()].expand(), |value| self.entries[value.index()].next.expand())
     }
 
-    /// Whether an operation has its own copy of that operand.
     #[inline]
-    pub fn repeats(&self, draft: &Draft, user: Value, index: usize) -> bool {
-        self.entries[user.index()].repeats.is_some_and(|repeated| usize::from(repeated) == index)
-            || draft[draft.args(user)[index]].op == Op::Join
+    pub fn repeats(&self, user: Value) -> Repeats {
+        self.entries[user.index()].repeats
     }
 
-    /// Marks what effects depend on. Only this can tell a live phi from a cycle that nothing needs.
+    /// Marks the live phis, which only a search from the effects can tell from a cycle that nothing needs. A sweep
+    /// backwards meets most operands in time; the others wait in a list.
     fn mark(&mut self, draft: &Draft, graph: &Graph) {
-        for (root, node) in draft.nodes.iter().filter(|(_, node)| node.op.has_effect()) {
-            let mut next = graph.owner(node.home).map(|_| root);
+        let Some(first_phi) =
+            draft.blocks.values().filter(|block| block.phis.len > 0).map(|block| block.phis.start).min()
+        else {
+            return;
+        };
+        for swept in (first_phi..draft.nodes.len() as u32).rev().map(Value::from_u32) {
+            let node = &draft[swept];
+            let is_live =
+                self.entries[swept.index()].is_live || node.op.has_effect() && graph.owner(node.home).is_some();
+            let mut next = is_live.then_some(swept);
             while let Some(value) = next {
                 let mut reach = |operand: Value| {
-                    if !std::mem::replace(&mut self.entries[operand.index()].is_live, true) {
+                    if !std::mem::replace(&mut self.entries[operand.index()].is_live, true) && operand > swept {
                         self.work.push(operand);
                     }
                 };
@@ -111,6 +137,7 @@ impl Placement {
         }
     }
 
+    #[inline]
     fn add_use(&mut self, value: Value, block: Block) {
         let uses = &mut self.entries[value.index()].uses;
         *uses = if *uses == Uses::None || *uses == Uses::In(block) { Uses::In(block) } else { Uses::Scattered };
@@ -133,9 +160,15 @@ impl Placement {
     }
 
     fn use_operands(&mut self, draft: &Draft, graph: &Graph, user: Value, block: Block) {
-        self.entries[user.index()].repeats = operand_to_repeat(draft, graph, user, block);
+        let repeats = match (draft[user].op, draft[user].ty) {
+            (Op::Branch | Op::Select | Op::Load(_) | Op::LoadNarrow(..), _) => repeat(draft, graph, user, 0, block),
+            (Op::Store(_) | Op::StoreNarrow(..), _) => repeat(draft, graph, user, 1, block),
+            (Op::Call(..) | Op::Return | Op::ICmp(_) | Op::Cast(..), _) | (_, Type::I64) => Repeats::Joins,
+            _ => Repeats::None,
+        };
+        self.entries[user.index()].repeats = repeats;
         for (index, &operand) in draft.args(user).iter().enumerate() {
-            if self.repeats(draft, user, index) {
+            if repeats.includes(draft, index, operand) {
                 self.use_operands(draft, graph, operand, block);
             } else {
                 self.add_use(operand, block);
@@ -170,14 +203,11 @@ impl Placement {
     }
 }
 
-fn operand_to_repeat(draft: &Draft, graph: &Graph, user: Value, block: Block) -> Option<u8> {
-    let index = match draft[user].op {
-        Op::Branch | Op::Select | Op::Load(_) | Op::LoadNarrow(..) => 0,
-        Op::Store(_) | Op::StoreNarrow(..) => 1,
-        _ => return None,
-    };
+/// Repeats a condition or an address, if that is worthwhile.
+#[inline]
+fn repeat(draft: &Draft, graph: &Graph, user: Value, index: u8, block: Block) -> Repeats {
     let operand = draft.args(user)[usize::from(index)];
-    let home = graph.owner(draft[operand].home)?;
+    let home = graph.owner(draft[operand].home).unwrap_or(block);
     let is_worthwhile = match draft[operand].op {
         // In a hotter block, one truth value is cheaper to keep and to test than two operands.
         Op::ICmp(_) | Op::FCmp(_) => {
@@ -192,5 +222,5 @@ fn operand_to_repeat(draft: &Draft, graph: &Graph, user: Value, block: Block) ->
                 && draft.with_constant(operand, BinaryOp::Add).is_some_and(is_near)
         }
     };
-    is_worthwhile.then_some(index)
+    if is_worthwhile { Repeats::Operand(index) } else { Repeats::None }
 }

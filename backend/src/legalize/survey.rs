@@ -64,7 +64,7 @@ impl Survey {
                 self.ungrouped
                     .extend(input.incoming(phi).map(|(from, value)| (from, Handover { to: block, phi, value })));
             }
-            if input[block].insts.last().is_some_and(|&last| input[last].op == Op::IndirectJump) {
+            if input[block].insts.last().is_some_and(|&last| matches!(input[last].op, Op::IndirectJump)) {
                 self.indirect_jumps.push(block);
             }
         }

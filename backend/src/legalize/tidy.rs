@@ -127,7 +127,7 @@ impl Graph {
     }
 
     fn ends_in_jump(draft: &Draft, block: Block) -> bool {
-        draft.blocks[block].terminator.expand().is_some_and(|terminator| draft[terminator].op == Op::Jump)
+        draft.blocks[block].terminator.expand().is_some_and(|terminator| matches!(draft[terminator].op, Op::Jump))
     }
 
     fn absorb_successors(&mut self, draft: &mut Draft, block: Block) {

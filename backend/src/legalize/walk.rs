@@ -15,7 +15,7 @@ use crate::Error;
 use crate::analysis::refill;
 use crate::ir::BinaryOp::*;
 use crate::ir::{Access, Align, CastOp, Extension, Flags, Function, Intrinsic, Module, Op, Ordering, Span};
-use crate::ir::{Transfer, Type, Value};
+use crate::ir::{Inst, Transfer, Type, Value};
 
 /// An offset beyond this is too far for some machine's loads, so it is not worth moving into a loop.
 const NEAR: u32 = 4095;
@@ -138,7 +138,11 @@ impl<'a> Walk<'a> {
     /// The part of an input value that has one.
     #[inline]
     pub fn single(&mut self, value: Value) -> Value {
-        self.parts(value)[0]
+        match (self.parts[value.index()], &self.input[value]) {
+            (Parts::One(part, _), _) => part,
+            (_, &Inst { op: Op::Const(bits), ty: Type::I32 | Type::Ptr, .. }) => self.draft.word(bits as u32),
+            _ => self.parts(value)[0],
+        }
     }
 
     /// The parts of an input value, with truth values as words.
@@ -168,9 +172,10 @@ impl<'a> Walk<'a> {
         types
     }
 
-    fn visit_part_types(&self, ty: Type, visit: &mut impl FnMut(Type)) {
+    pub fn visit_part_types(&self, ty: Type, visit: &mut impl FnMut(Type)) {
         match ty {
-            Type::I1 => visit(ty),
+            Type::I1 | Type::I32 => visit(ty),
+            Type::Ptr => visit(Type::I32),
             Type::Vector(lane, count) => (0..count).for_each(|_| self.visit_part_types(lane.into(), visit)),
             Type::Aggregate(id) => {
                 self.input.aggregates[id].fields.iter().for_each(|field| self.visit_part_types(field.ty, visit));

@@ -7,5 +7,6 @@ mod encoding;
 mod faults;
 mod generated;
 mod interpreter;
+mod legalize;
 mod other_compilers;
 mod verifiers;
