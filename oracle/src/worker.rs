@@ -165,7 +165,6 @@ impl Worker {
                 if is_asked { Ok(()) } else { self.request(&Request::Generate(mix.clone(), seeds[index..].into())) };
             let reply = asked.and_then(|()| self.reply());
             is_asked = reply.is_ok();
-            // Drawing options calls the compiler, which may be what died; the size needs only the program.
             let size = || crate::case::size(&generate::program(&generate::seeded_bytes(seed), arch, &mix.profiles));
             if !receive(index, reply.unwrap_or_else(|fault| (Outcome::Failed(fault), size()))) {
                 self.stop();

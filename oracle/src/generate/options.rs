@@ -1,8 +1,9 @@
 //! The compile options of a case.
 
-use affirm_backend::ir::Arch;
-use affirm_backend::regs::{Bank, Reg, Units};
-use affirm_backend::{Compiler, Options, Selector, target};
+use affirm_backend::ir::{Arch, Features};
+use affirm_backend::regs::{Allowed, Units};
+use affirm_backend::select::Rules;
+use affirm_backend::{Selector, target};
 use clap::ValueEnum;
 
 use super::dice::Dice;
@@ -15,47 +16,44 @@ pub(super) fn draw(dice: &mut Dice, arch: Arch, fixed: &Flags) -> Flags {
     flags.0.extend(dice.one_in(4).then(|| "--frame-pointer".into()));
     let restricts = dice.below(5) < 3 && !fixed.has("--reg-use") && !fixed.has("--reg-exclude");
     if let Some(target) = target::for_arch(arch).ok().filter(|_| restricts) {
-        flags.0.extend(restriction(dice, arch, &target.isa().bank));
+        flags.0.extend(restriction(dice, target));
     }
     flags.overrule(fixed);
     flags
 }
 
 /// Takes registers out of the classes, often until the compiler accepts no fewer.
-fn restriction(dice: &mut Dice, arch: Arch, bank: &Bank) -> Vec<String> {
-    let mut options = Options::default();
+fn restriction(dice: &mut Dice, target: &dyn Rules) -> Vec<String> {
+    let isa = target.isa();
+    let bank = &isa.bank;
+    let whole = Allowed::new(bank, &[], &[]).expect("empty lists name nothing unknown");
+    // A restriction must do for any function: one with no optional feature and a frame pointer, too.
+    let usable = whole.in_order(bank, target.register_order(Features::default()));
+    let leaves_enough = |gone: Units| {
+        let gone = gone | bank.units(isa.frame.frame_pointer);
+        let left = |class| usable.order(class).iter().filter(|&&reg| !bank.units(reg).overlaps(gone)).count();
+        isa.minimum.iter().all(|&(class, least)| left(class) >= least)
+    };
+
     let mut classes: Vec<_> = bank.classes().map(|class| bank.class(class)).filter(|class| class.allocatable).collect();
     dice.shuffle(&mut classes);
-    let (mut seen, mut excluded) = (Units::default(), Vec::new());
-    for class in &classes {
-        let mut members: Vec<Reg> =
-            class.members.iter().copied().filter(|&reg| (bank.units(reg) & seen).is_empty()).collect();
+    let (mut seen, mut gone, mut flags) = (Units::EMPTY, Units::EMPTY, Vec::new());
+    let names_survivors = dice.one_in(4);
+    for class in classes {
+        let mut candidates = class.members.clone();
+        candidates.retain(|&reg| !bank.units(reg).overlaps(seen));
         seen |= bank.units_of(&class.members);
-        dice.shuffle(&mut members);
-        let some = dice.index(members.len() + 1);
-        members.truncate(dice.pick(&[members.len(), members.len(), some, 0]));
-        let before = options.reg_exclude.len();
-        let counts: Vec<_> = (1..=members.len()).collect();
-        let mut exclude = |count: usize| {
-            options.reg_exclude.truncate(before);
-            options.reg_exclude.extend(members[..count].iter().map(|&reg| bank.name(reg).into()));
-            Compiler::new(arch, &options).is_ok()
-        };
-        let count = counts.partition_point(|&count| exclude(count));
-        exclude(count);
-        excluded.extend(&members[..count]);
-    }
-    excluded.sort_unstable();
-    let gone = bank.units_of(&excluded);
-    if dice.one_in(4) {
-        let kept = classes.iter().flat_map(|class| {
-            let members = class.members.iter().filter(|&&reg| (bank.units(reg) & gone).is_empty());
-            members.map(|&reg| format!("{}:{}", class.name, bank.name(reg)))
-        });
-        options = Options { reg_use: kept.collect(), reg_exclude: Vec::new(), ..options };
-        if Compiler::new(arch, &options).is_ok() {
-            return options.reg_use.iter().map(|item| format!("--reg-use={item}")).collect();
+        dice.shuffle(&mut candidates);
+        let some = dice.index(candidates.len() + 1);
+        candidates.truncate(dice.pick(&[candidates.len(), candidates.len(), some, 0]));
+        candidates.retain(|&reg| leaves_enough(gone | bank.units(reg)).then(|| gone |= bank.units(reg)).is_some());
+        candidates.sort_unstable();
+        if names_survivors && !candidates.is_empty() {
+            let survivors = class.members.iter().filter(|reg| !candidates.contains(reg));
+            flags.extend(survivors.map(|&reg| ["--reg-use=", class.name, ":", bank.name(reg)].concat()));
+        } else {
+            flags.extend(candidates.iter().map(|&reg| ["--reg-exclude=", bank.name(reg)].concat()));
         }
     }
-    excluded.iter().map(|&reg| format!("--reg-exclude={}", bank.name(reg))).collect()
+    flags
 }
