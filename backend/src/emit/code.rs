@@ -15,6 +15,8 @@ pub enum Referent {
     Pool(u32),
     /// A jump table.
     Table(TableId),
+    /// The function's own first byte, which no other definition can replace. Assembly names a block instead.
+    Start,
 }
 
 /// A field of an instruction that the linker fills in.

@@ -66,6 +66,7 @@ impl<'a> Names<'a> {
             Referent::Label(label) => write!(f, ".Llabel{function}_{}", label.as_u32()),
             Referent::Pool(index) => write!(f, ".Lpool{function}_{index}"),
             Referent::Table(table) => write!(f, ".Ltable{function}_{}", table.as_u32()),
+            Referent::Start => write!(f, ".Lstart{function}"),
         })
     }
 

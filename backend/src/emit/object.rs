@@ -58,6 +58,7 @@ fn pair_relocations(relocations: &mut Vec<Relocation>, pairs: &[(u32, u32)]) {
 struct Anchors {
     section: usize,
     offset: u32,
+    start: u32,
     labels: u32,
     pool: u32,
     tables: u32,
@@ -140,6 +141,10 @@ impl<'a> Writer<'a> {
                 for label in (0..function.data.labels.len()).map(Label::new) {
                     self.mark(position, Referent::Label(label), index, self.label_offset(position, label));
                 }
+                if function.code.relocations.iter().any(|relocation| relocation.referent == Referent::Start) {
+                    self.anchors[position].start = self.symbols.local_count();
+                    self.mark(position, Referent::Start, index, piece.offset);
+                }
                 self.symbols.define(function.symbol, index, piece.offset, piece.size)?;
             }
             Content::Pool(position, entry) => {
@@ -178,6 +183,7 @@ impl<'a> Writer<'a> {
             Referent::Label(label) => Ok(Entry::Local(anchors.labels + label.as_u32())),
             Referent::Pool(entry) => Ok(Entry::Local(anchors.pool + entry)),
             Referent::Table(table) => Ok(Entry::Local(anchors.tables + table.as_u32())),
+            Referent::Start => Ok(Entry::Local(anchors.start)),
         }
     }
 
