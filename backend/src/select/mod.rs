@@ -11,11 +11,13 @@
 mod abi;
 mod boundary;
 mod driver;
+mod fields;
 mod patterns;
 mod selection;
 
 pub use abi::*;
 pub use driver::Selector;
+pub use fields::{BitField, bit_field};
 pub use patterns::{Base, Condition};
 pub use selection::Selection;
 

@@ -4,10 +4,11 @@ use cranelift_entity::EntityRef;
 
 use super::insts::{self, Addressing, Field, JUMP_24, Place};
 use super::operands::modifier::{self, BY_REGISTER, LSL, POST_INDEX, PRE_INDEX, SUBTRACT};
-use super::operands::{Cond, Cursor, bit_field, rotated_byte};
+use super::operands::{Cond, Cursor, rotated_byte};
 use super::regs::Numbered;
 use crate::emit::Code;
 use crate::machine::{Effects, Opcode, Operand, Site, Unencodable};
+use crate::select::bit_field;
 
 /// How far the program counter is ahead of the instruction that reads it.
 const PC_AHEAD: i32 = 8;

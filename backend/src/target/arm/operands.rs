@@ -136,12 +136,6 @@ pub(super) fn chunks(mut value: i32) -> impl Iterator<Item = i32> + Clone {
     })
 }
 
-/// The lowest bit and the width of a mask that is one run of ones.
-pub(super) fn bit_field(mask: i32) -> Option<(u32, u32)> {
-    let (low, width) = (mask.trailing_zeros(), mask.count_ones());
-    (mask != 0 && low + width + mask.leading_zeros() == 32).then_some((low, width))
-}
-
 /// The number that the byte of a `vmov` immediate stands for: a sign, three bits of exponent and four of fraction.
 pub(super) fn expand_float(byte: u8) -> f64 {
     let exponent = i32::from(byte >> 4 & 7 ^ 4) - 3;

@@ -4,9 +4,8 @@ use super::compare;
 use super::operation::{Operation, Shifted, quick_product};
 use crate::ir::{BinaryOp, Extension, Narrow, Op, TernaryOp, UnaryOp, Value};
 use crate::machine::{Opcode, Operand};
-use crate::select::Selection;
+use crate::select::{Selection, bit_field};
 use crate::target::arm::insts::*;
-use crate::target::arm::operands::bit_field;
 use crate::target::arm::operands::modifier::{BY_REGISTER, ROR};
 
 pub(super) fn operation(cx: &mut Selection<'_>, value: Value) -> Operation {
@@ -16,7 +15,7 @@ pub(super) fn operation(cx: &mut Selection<'_>, value: Value) -> Operation {
         (Op::Unary(UnaryOp::Cttz, _), args) => Operation::new(CLZ, &[Operation::of(cx, RBIT, args).temporary(cx)]),
         (Op::Unary(UnaryOp::ByteSwap, _), args) => Operation::of(cx, REV, args),
         (Op::Unary(UnaryOp::BitReverse, _), args) => Operation::of(cx, RBIT, args),
-        (Op::SignExtend(narrow), &[a]) => match shifted_right(cx, a, narrow as u32) {
+        (Op::SignExtend(narrow), &[a]) => match cx.shifted_right(a, narrow as u32) {
             Some((source, low)) => field(cx, SBFX, &[source], (low, narrow as u32)),
             None => Operation::of(cx, if narrow == Narrow::Byte { SXTB } else { SXTH }, &[a]),
         },
@@ -87,7 +86,7 @@ fn accumulate(cx: &mut Selection<'_>, a: Value, term: Value) -> Option<Operation
         _ => return None,
     };
     let narrow = cx.ir.args(term)[0];
-    shifted_right(cx, narrow, 8).is_none().then(|| Operation::of(cx, opcode, &[a, narrow]))
+    cx.shifted_right(narrow, 8).is_none().then(|| Operation::of(cx, opcode, &[a, narrow]))
 }
 
 fn multiply(cx: &mut Selection<'_>, value: Value, a: Value, b: Value) -> Operation {
@@ -105,17 +104,6 @@ fn field(cx: &mut Selection<'_>, opcode: Opcode, values: &[Value], (low, width):
     operation
 }
 
-/// The source and the amount of a right shift whose low `width` bits all come from its source.
-fn shifted_right(cx: &Selection<'_>, value: Value, width: u32) -> Option<(Value, u32)> {
-    let (source, low) = cx.with_constant(value, BinaryOp::LShr).or_else(|| cx.with_constant(value, BinaryOp::AShr))?;
-    (low as u32 + width <= 32 && cx.is_near(value) && !cx.is_asked_for(value)).then_some((source, low as u32))
-}
-
-/// The operand and the constant of an operation that can be folded.
-fn fold_constant(cx: &Selection<'_>, value: Value, op: BinaryOp) -> Option<(Value, i32)> {
-    cx.with_constant(value, op).filter(|_| cx.can_fold(value))
-}
-
 fn and(cx: &mut Selection<'_>, a: Value, b: Value) -> Operation {
     let Some(mask) = cx.int(b) else {
         for (kept, cleared) in [(a, b), (b, a)] {
@@ -127,7 +115,7 @@ fn and(cx: &mut Selection<'_>, a: Value, b: Value) -> Operation {
     };
     let low_bits = bit_field(mask).filter(|field| field.0 == 0).map(|field| field.1);
     if let Some(width) = low_bits
-        && let Some((source, low)) = shifted_right(cx, a, width)
+        && let Some((source, low)) = cx.shifted_right(a, width)
     {
         return field(cx, UBFX, &[source], (low, width));
     }
@@ -142,40 +130,14 @@ fn and(cx: &mut Selection<'_>, a: Value, b: Value) -> Operation {
 
 /// A right shift of a left shift or of a mask, as the extraction of a field.
 fn extract(cx: &mut Selection<'_>, op: BinaryOp, a: Value, amount: Value) -> Option<Operation> {
-    let right = cx.int(amount)? as u32;
-    if let Some((source, left)) = fold_constant(cx, a, BinaryOp::Shl) {
-        let low = right.checked_sub(left as u32)?;
-        return Some(field(cx, if op == BinaryOp::AShr { SBFX } else { UBFX }, &[source], (low, 32 - right)));
-    }
-    let (source, mask) = fold_constant(cx, a, BinaryOp::And).filter(|_| op == BinaryOp::LShr)?;
-    let (0, width) = bit_field((mask as u32 >> right) as i32)? else { return None };
-    Some(field(cx, UBFX, &[source], (right, width)))
+    let (source, bits) = cx.extracted_field(op, a, amount)?;
+    Some(field(cx, if op == BinaryOp::AShr { SBFX } else { UBFX }, &[source], bits))
 }
 
 /// `outer` with a field cleared, joined with the low bits of another value in that field.
 fn insert(cx: &mut Selection<'_>, outer: Value, inner: Value) -> Option<Operation> {
-    let (target, kept) = fold_constant(cx, outer, BinaryOp::And)?;
-    let (low, width) = bit_field(!kept)?;
-    let unshifted = |value| match fold_constant(cx, value, BinaryOp::Shl) {
-        _ if low == 0 => Some(value),
-        Some((source, amount)) if amount as u32 == low => Some(source),
-        _ => None,
-    };
-    let masked = |value, mask: u32| Some(fold_constant(cx, value, BinaryOp::And).filter(|it| it.1 as u32 == mask)?.0);
-    let source = masked(inner, !kept as u32)
-        .and_then(unshifted)
-        .or_else(|| masked(unshifted(inner)?, !kept as u32 >> low))
-        .or_else(|| unshifted(inner).filter(|_| low + width == 32))?;
-    Some(field(cx, BFI, &[target, source], (low, width)))
-}
-
-/// The wide product that a pair is, if nothing else uses it.
-fn wide_product(cx: &Selection<'_>, [low, high]: [Value; 2]) -> Option<(Value, Extension)> {
-    let (Op::Part(0, _), Op::Part(1, _)) = (cx.op(low), cx.op(high)) else { return None };
-    let [product] = cx.args(low);
-    let Op::MulWide(extension) = cx.op(product) else { return None };
-    let is_whole = cx.args(high) == [product] && cx.can_fold(low) && cx.can_fold(high) && cx.is_near(product);
-    is_whole.then_some((product, extension))
+    let (values, bits) = cx.inserted_field(outer, inner)?;
+    Some(field(cx, BFI, &values, bits))
 }
 
 pub(super) fn select_pair(cx: &mut Selection<'_>, value: Value, subtracts: bool) {
@@ -191,7 +153,7 @@ pub(super) fn select_pair(cx: &mut Selection<'_>, value: Value, subtracts: bool)
         return;
     }
     for (sum, term) in [(a, b), (b, a)] {
-        if let Some((product, extension)) = wide_product(cx, term).filter(|_| !subtracts) {
+        if let Some((product, extension)) = cx.wide_product(term).filter(|_| !subtracts) {
             let [x, y] = cx.args(product);
             let opcode = if extension == Extension::Sign { SMLAL } else { UMLAL };
             let defs = [Operand::tied(low, 4), Operand::tied(high, 5)];
