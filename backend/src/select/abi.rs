@@ -53,6 +53,8 @@ pub struct Assignment {
     pub reserved_size: u32,
     /// Bytes of it that the callee pops.
     pub callee_pops: u32,
+    /// Whether the arguments are best stored last to first, as pushes would.
+    pub stores_downwards: bool,
     /// Whether the arguments take every register that could hold the target of an indirect tail call.
     pub leaves_no_tail_register: bool,
     /// How many integer and float argument registers are taken, in the target's own counting.
@@ -96,8 +98,8 @@ pub struct CallSite<'a> {
     pub assignment: &'a Assignment,
     /// What the call instruction lists after its own operands: fixed results and arguments, and the clobbers.
     pub operands: SmallVec<[Operand; 12]>,
-    /// The part of the result whose place is [`Placement::Special`], for the target to define.
-    pub special: Option<VReg>,
+    /// The parts of the result whose place is [`Placement::Special`], for the target to define.
+    pub special: SmallVec<[VReg; 3]>,
     /// Whether it replaces the return, as a row with the `RETURN` effect.
     pub is_tail: bool,
 }

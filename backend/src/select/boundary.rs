@@ -176,21 +176,21 @@ impl Selection<'_> {
     }
 
     pub(super) fn select_return(&mut self, value: Value) {
-        let (mut parts, mut uses, mut special) = (SmallVec::new(), Operands::new(), None);
+        let (mut parts, mut uses, mut special) = (SmallVec::new(), Operands::new(), SmallVec::<[_; 3]>::new());
         if let &[result] = self.ir.args(value) {
             self.parts(result, &mut parts);
         }
         let address = self.own_result_address();
         for (index, part) in parts.into_iter().enumerate() {
             let placement = self.tables.own.results[index];
-            special = special.or((placement == Placement::Special).then_some(part));
+            special.extend((placement == Placement::Special).then_some(part));
             self.place(part, placement, Base::Reg(address.unwrap_or(VReg::NONE)), &mut uses);
         }
         uses.extend(
             address.zip(self.tables.own.returned_address).map(|(address, reg)| Operand::read(address).fixed(reg)),
         );
         let rules = self.rules;
-        rules.ret(self, &uses, special);
+        rules.ret(self, &uses, &special);
     }
 
     /// If a block's `body` ends in a call that can replace the return after it: that call, and what comes before.
@@ -266,7 +266,10 @@ impl Selection<'_> {
         self.assign(signature, &mut assignment)?;
         let mut operands = Operands::new();
         self.pass_copies(signature, &assignment, parts, &mut operands)?;
-        for (&part, &placement) in parts.iter().zip(&assignment.arguments) {
+        let mut arguments = parts.iter().zip(&assignment.arguments);
+        while let Some((&part, &placement)) =
+            if assignment.stores_downwards { arguments.next_back() } else { arguments.next() }
+        {
             self.place(part, placement, Base::Slot(Slot::OUTGOING), &mut operands);
         }
         let result_memory = assignment.result_address.map(|home| {
@@ -278,10 +281,10 @@ impl Selection<'_> {
         });
 
         // What reads the results is emitted first, to learn which registers they are, and then moved after the call.
-        let (rules, start, mut special) = (self.rules, self.tables.emitted.len(), None);
+        let (rules, start, mut special) = (self.rules, self.tables.emitted.len(), SmallVec::new());
         for (index, &placement) in assignment.results.iter().enumerate().filter(|_| !is_tail) {
             let Some(part) = result.map(|first| VReg::new(first.index() + index)) else { break };
-            special = special.or((placement == Placement::Special).then_some(part));
+            special.extend((placement == Placement::Special).then_some(part));
             self.collect(part, placement, &mut |cx, home, part| match (home, result_memory) {
                 (Home::Reg(reg), _) => operands.push(Operand::def(part).fixed(reg)),
                 (Home::Stack(offset), memory) => {

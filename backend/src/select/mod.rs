@@ -45,8 +45,8 @@ pub trait Rules: Target {
     /// Emits a call or a tail call.
     fn call(&self, cx: &mut Selection<'_>, call: &CallSite<'_>);
 
-    /// Emits a return with these fixed uses. `special` is the part of the result whose place is [`Placement::Special`].
-    fn ret(&self, cx: &mut Selection<'_>, uses: &[Operand], special: Option<VReg>);
+    /// Emits a return with these fixed uses. `special` is the parts of the result whose place is [`Placement::Special`].
+    fn ret(&self, cx: &mut Selection<'_>, uses: &[Operand], special: &[VReg]);
 
     /// Emits what must follow the entry, such as the stores of a variadic function's register arguments. It is called
     /// after the rest of the function is selected.

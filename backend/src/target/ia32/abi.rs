@@ -59,13 +59,18 @@ pub fn assign(function: &Function, signature: &Signature, out: &mut Assignment) 
         let is_first_on_stack = out.result_address.is_some() || sret == Some(0) && !signature.params[0].in_register;
         out.callee_pops = if is_first_on_stack { 4 } else { 0 };
     }
+    out.stores_downwards = true;
     out.leaves_no_tail_register = registers.words.is_empty();
 }
 
 /// Places the result in registers, or else in memory, and tells which.
 fn assign_result(function: &Function, signature: &Signature, is_fast: bool, out: &mut Assignment) -> bool {
     let (result, mut registers, mut fits) = (signature.result, Registers::new(is_fast), true);
-    let mut x87_room = 1;
+    let mut x87_room = 2;
+    if result.ty == Type::F80 {
+        out.results.extend([Placement::Special; 3]);
+        return true;
+    }
     function.for_each_part(result.ty, &mut |part| {
         if part.is_float() && !is_fast && !result.in_register {
             x87_room -= 1;
@@ -97,7 +102,7 @@ pub fn call(cx: &mut Selection<'_>, call: &CallSite<'_>) {
     };
     let opcode = if call.assignment.callee_pops > 0 { CALL_POPPING } else { opcode };
     cx.emit(opcode, &join([&[target], &call.operands]));
-    for parts in x87_values(cx, call.special.as_slice()) {
+    for parts in x87_values(cx, &call.special) {
         pop_x87(cx, parts);
     }
 }

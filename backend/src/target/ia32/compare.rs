@@ -318,7 +318,7 @@ pub fn materialize(cx: &mut Selection<'_>, value: Value) {
 pub fn select(cx: &mut Selection<'_>, value: Value) {
     let (result, [truth, chosen, other]) = (cx.result(value), cx.args(value));
     let condition = cx.condition(truth);
-    if cx.ty(value).is_float() && float::extremum(cx, value, condition) {
+    if float::extremum(cx, value, condition) || select_difference(cx, value, condition) {
         return;
     }
     let (class, is_mask) =
@@ -340,14 +340,9 @@ pub fn select(cx: &mut Selection<'_>, value: Value) {
     };
     // The result takes over the register of `kept`, which had best be free to go.
     let rank = |value| {
-        let is_carried = matches!(cx.op(value), Op::Phi(_));
-        (
-            class != WORD || !is_in_memory(cx, value),
-            cx.op(value).is_constant(),
-            cx.has_one_use(value),
-            is_carried,
-            value,
-        )
+        let (is_constant, is_carried) = (cx.op(value).is_constant(), matches!(cx.op(value), Op::Phi(_)));
+        let dies = cx.can_fold(value) && !is_constant;
+        (class != WORD || !is_in_memory(cx, value), dies, is_constant, is_carried, value)
     };
     let (kept, moved, code) =
         if rank(chosen) > rank(other) { (chosen, other, code ^ 1) } else { (other, chosen, code) };
@@ -358,4 +353,21 @@ pub fn select(cx: &mut Selection<'_>, value: Value) {
         memory => memory.emit(cx, CMOV, &[Operand::tied(result, 1), kept], &[]),
     }
     .variant = code;
+}
+
+/// Selects a choice between the difference of the two words that it compares and something else, if it is one: the
+/// subtraction sets the flags.
+fn select_difference(cx: &mut Selection<'_>, value: Value, condition: Condition) -> bool {
+    let (Condition::Int(cond, a, b), [_, chosen, other]) = (condition, cx.args(value)) else { return false };
+    let difference = |cond: IntCond, value, other| match cx.fold(value, BinaryOp::Sub)? {
+        operands if operands == [a, b] => Some((cond, operands, other)),
+        operands => (operands == [b, a]).then_some((cond.swapped(), operands, other)),
+    };
+    let found = difference(cond.inverse(), chosen, other).or_else(|| difference(cond, other, chosen));
+    let Some((cond, operands, other)) = found else { return false };
+    let difference = cx.temporary(WORD);
+    two_address(cx, SUB, difference, operands);
+    let operands = [Operand::hinted(cx.result(value), 1), Operand::read(difference), cx.read(other).or_slot()];
+    cx.emit(SELECT, &operands).variant = code_of(cond);
+    true
 }

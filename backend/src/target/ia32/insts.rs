@@ -200,7 +200,8 @@ rows! {
     TAIL_VIA = "jmp", place_first(&[Register(Word), Rest]), 0x0400_00ff, RETURNING;
     RET = "ret", format(Family::Bare, &[Rest]), 0xc3, RETURNING;
     RET_POPPING = "ret", format(Family::Return, &[Immediate, Rest]), 0xc2, RETURNING;
-    PUSH = "pushl", format(Family::Push, &[Source(Word)]), 0, ORDERED;
+    PUSH = "pushl", format(Family::Push, &[Source(Word)]), 0, ORDERED
+        => PUSH_LOAD: format(Family::Push, &[Memory]);
     POP = "popl", format(Family::Bare, &[Register(Word)]), 0x58, ORDERED;
     GROW_STACK = "subl", ARITHMETIC, 5, FLAGS.with(Effects::SIDE).with(Effects::MOVES_STACK);
     SET_STACK = "movl", format(Family::Move, &[Place(Word), Source(Word)]), 0, ORDERED.with(Effects::MOVES_STACK);

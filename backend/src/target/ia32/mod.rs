@@ -148,8 +148,8 @@ impl Rules for Ia32 {
         abi::call(cx, call);
     }
 
-    fn ret(&self, cx: &mut Selection<'_>, uses: &[Operand], special: Option<VReg>) {
-        abi::ret(cx, uses, special.as_slice());
+    fn ret(&self, cx: &mut Selection<'_>, uses: &[Operand], special: &[VReg]) {
+        abi::ret(cx, uses, special);
     }
 
     fn load(&self, cx: &mut Selection<'_>, to: VReg, base: Base, offset: i32) {

@@ -143,6 +143,9 @@ fn binary(cx: &mut Selection<'_>, value: Value, op: BinaryOp) {
             }
         }
         (BinaryOp::LShr, Some(24)) => extract(cx, result, (a, 24), Narrow::Byte),
+        (BinaryOp::LShr, Some(8)) if matches!(cx.op(a), Op::LoadNarrow(_, Narrow::Half, Extension::Zero)) => {
+            extract(cx, result, (a, 8), Narrow::Byte);
+        }
         (BinaryOp::LShr, Some(16)) if is_in_memory(cx, a) => extract(cx, result, (a, 16), Narrow::Half),
         (BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr, _) => {
             let count = count(cx, b);

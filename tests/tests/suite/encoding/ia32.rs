@@ -35,7 +35,7 @@ const ROWS: &[(&str, &str)] = &[
     ("CALL TAIL", "symbol eax edx"),
     ("RET", "eax"),
     ("RET_POPPING", "popped eax"),
-    ("PUSH", "source"),
+    ("PUSH+", "source"),
     ("MFENCE UD2 FPOP", ""),
     ("MOVAPS", "x x"),
     ("MOVSS_LOAD MOVSD_LOAD", "x memory"),

@@ -104,7 +104,7 @@ impl Rules for Arm {
         cx.emit(opcode, &operands);
     }
 
-    fn ret(&self, cx: &mut Selection<'_>, uses: &[Operand], _special: Option<VReg>) {
+    fn ret(&self, cx: &mut Selection<'_>, uses: &[Operand], _special: &[VReg]) {
         cx.emit(RETURN, uses);
     }
 
