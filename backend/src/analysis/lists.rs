@@ -28,6 +28,12 @@ impl<K: EntityRef, T: Copy> Lists<K, T> {
         self.items.clear();
     }
 
+    /// Adds a key with an empty list.
+    pub fn add_key(&mut self) -> K {
+        self.spans.push(Span::default());
+        K::new(self.spans.len() - 1)
+    }
+
     /// How many keys have a list.
     #[inline]
     pub fn key_count(&self) -> usize {

@@ -3,6 +3,7 @@
 //! Requires: code that names only registers and offsets from them.
 //! Ensures: the blocks in their final order, real instructions only, delay slots filled, and every branch in reach.
 
+mod delay;
 mod layout;
 mod lower;
 mod output;
@@ -19,6 +20,7 @@ use crate::statistics::Statistics;
 pub struct Finisher {
     threader: thread::Threader,
     chains: layout::Chains,
+    filler: delay::Filler,
     relaxer: relax::Relaxer,
     code: Vec<InstId>,
 }
@@ -30,6 +32,7 @@ impl Finisher {
         self.chains.lay_out(function, &self.threader);
         lower::run(target, function, &self.threader, &mut self.code);
         target.polish(function, &mut self.code);
+        self.filler.run(target.isa(), function, &self.threader, &mut self.code);
         self.relaxer.run(target, function, statistics);
     }
 

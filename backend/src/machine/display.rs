@@ -35,6 +35,7 @@ impl Function {
                 Form::Plain => Ok(()),
                 Form::Long => f.write_str("  ; long"),
                 Form::Delayed => f.write_str("  ; in the next delay slot"),
+                Form::Advanced => f.write_str("  ; in the next delay slot, from a successor"),
             }
         })
     }

@@ -165,6 +165,14 @@ impl Function {
         (0..self.frequencies.len()).map(Block::new)
     }
 
+    /// Adds an empty block outside the layout. Its number says nothing of its place in any order.
+    pub fn add_block(&mut self, frequency: f32) -> Block {
+        self.frequencies.push(frequency);
+        self.successors.add_key();
+        self.claims.add_key();
+        self.code.add_key()
+    }
+
     /// How often a block runs in one call.
     #[inline]
     pub fn frequency(&self, block: Block) -> f32 {
@@ -207,7 +215,7 @@ impl Function {
 
     /// A finished block's instructions in the order of their bytes, without those that have none.
     pub fn emitted(&self, block: Block) -> impl Iterator<Item = InstId> {
-        let (code, is_delayed) = (&self.code[block], |inst: InstId| self.insts[inst].form == Form::Delayed);
+        let (code, is_delayed) = (&self.code[block], |inst: InstId| self.insts[inst].form.is_in_slot());
         let at = move |index: usize| match code[index] {
             inst if is_delayed(inst) => code.get(index + 1).copied().unwrap_or(inst),
             _ if index > 0 && is_delayed(code[index - 1]) => code[index - 1],

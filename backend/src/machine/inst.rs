@@ -71,6 +71,17 @@ pub enum Form {
     Long,
     /// In the delay slot of the instruction after it. The block lists the two in the order of their effects.
     Delayed,
+    /// In the delay slot of the branch or jump after it, brought forward from a successor: it takes effect once the
+    /// branch has read its operands, on both paths.
+    Advanced,
+}
+
+impl Form {
+    /// Whether the instruction is emitted after the one that it is listed before.
+    #[inline]
+    pub fn is_in_slot(self) -> bool {
+        matches!(self, Form::Delayed | Form::Advanced)
+    }
 }
 
 /// What is known of a memory access.

@@ -148,6 +148,15 @@ fn check_defined(isa: &Isa, wrong: Units) -> Check {
     Ok(())
 }
 
+/// Checks an instruction that is brought forward into a delay slot.
+fn advanced_slot(branch: Decoded<'_>, slot: Decoded<'_>) -> Check {
+    let (effects, own) = (branch.row.info.effects, slot.row.info.effects);
+    ensure!(effects.any(Effects::BRANCH.or(Effects::JUMP)), DELAY_SLOT, "it has no successor to fill its slot from");
+    let leaves_trace = own.any(Effects::STORE.or(Effects::SIDE));
+    ensure!(!(leaves_trace && effects.any(Effects::BRANCH)), DELAY_SLOT, "its slot has an effect on the wrong path");
+    Ok(())
+}
+
 struct Walk<'a> {
     target: &'a dyn Target,
     isa: &'a Isa,
@@ -173,7 +182,7 @@ impl Walk<'_> {
         for &successor in successors {
             self.awaited += usize::from(self.tables.summary(successor)?.awaited_by.replace(block) != Some(block));
         }
-        let (mut needs, mut delayed, mut goes_on) = (Units::EMPTY, None, true);
+        let (mut needs, mut delayed, mut goes_on) = (Units::EMPTY, None::<(Decoded<'_>, Touched)>, true);
         for &id in &function.code[block] {
             let mut step = || {
                 let it = decode(isa, function, id)?;
@@ -181,10 +190,16 @@ impl Walk<'_> {
                 let touched = Touched::by(isa, function, it)?;
                 check_defined(isa, touched.reads & self.transfer.destroyed)?;
                 needs |= touched.reads - self.transfer.defined;
-                self.transfer.defined |= touched.writes;
-                self.transfer.destroyed = (self.transfer.destroyed | touched.clobbers) - touched.writes;
+                // An advanced instruction writes only once its branch has read.
+                let writes = match delayed {
+                    _ if it.inst.form == Form::Advanced => Units::EMPTY,
+                    Some((slot, Touched { writes, .. })) if slot.inst.form == Form::Advanced => writes | touched.writes,
+                    _ => touched.writes,
+                };
+                self.transfer.defined |= writes;
+                self.transfer.destroyed = (self.transfer.destroyed | touched.clobbers) - writes;
                 goes_on = self.instruction(id, it, delayed)?;
-                delayed = (it.inst.form == Form::Delayed).then_some(touched);
+                delayed = it.inst.form.is_in_slot().then_some((it, touched));
                 Ok(())
             };
             step().at(id)?;
@@ -202,7 +217,7 @@ impl Walk<'_> {
 
     /// Checks an instruction that follows `delayed`, and tells whether control may go on after it.
     #[inline]
-    fn instruction(&mut self, id: InstId, it: Decoded<'_>, delayed: Option<Touched>) -> Check<bool> {
+    fn instruction(&mut self, id: InstId, it: Decoded<'_>, delayed: Option<(Decoded<'_>, Touched)>) -> Check<bool> {
         let (effects, opcode) = (it.row.info.effects, it.inst.opcode);
         if effects.any(Effects::PSEUDO) {
             let stays = matches!(opcode, Opcode::ENTRY | Opcode::BARRIER | Opcode::UNREACHABLE);
@@ -212,7 +227,7 @@ impl Walk<'_> {
         }
         let (mut start, size) = (self.offset, self.target.size(self.function, id));
         self.offset = start.saturating_add(size);
-        if it.inst.form == Form::Delayed {
+        if it.inst.form.is_in_slot() {
             let is_control = effects.any(Effects::TERMINATOR.or(Effects::CALL).or(Effects::DELAY_SLOT));
             ensure!(size == 4 && !is_control, DELAY_SLOT, "it cannot stand in a delay slot");
         }
@@ -220,8 +235,12 @@ impl Walk<'_> {
             (None, false) => {}
             (None, true) => fail!(DELAY_SLOT, "its delay slot is empty"),
             (Some(_), false) => fail!(DELAY_SLOT, "it has no delay slot for the instruction before it"),
-            (Some(slot), true) => {
-                self.delay_slot(it, slot)?;
+            (Some((slot, touched)), true) => {
+                if slot.inst.form == Form::Advanced {
+                    advanced_slot(it, slot)?
+                } else {
+                    self.delay_slot(it, touched)?
+                }
                 start -= 4;
             }
         }
