@@ -2,6 +2,7 @@
 
 pub mod arm;
 mod ia32;
+pub mod mips;
 
 use crate::Error;
 use crate::ir::Arch;
@@ -12,6 +13,8 @@ pub fn for_arch(arch: Arch) -> Result<&'static dyn Rules, Error> {
     match arch {
         Arch::Arm => Ok(&arm::Arm),
         Arch::Ia32 => Ok(&ia32::Ia32),
+        Arch::Mips => Ok(&mips::Mips { big_endian: true }),
+        Arch::Mipsel => Ok(&mips::Mips { big_endian: false }),
         _ => Err(Error::Usage(format!("there is no back end for `{arch}`"))),
     }
 }

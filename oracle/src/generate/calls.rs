@@ -1,7 +1,7 @@
 //! Signatures, calls and returns. A function calls only those made before it, so there is no recursion.
 
 use affirm_backend::ir::{
-    Align, CallFlags, Convention, Definition, Extension, Extent, Function, Linkage, Op, Param, Passing, Place,
+    Align, Arch, CallFlags, Convention, Definition, Extension, Extent, Function, Linkage, Op, Param, Passing, Place,
     Signature, Symbol, Tail, Type, Value,
 };
 
@@ -67,8 +67,10 @@ impl Program {
             (5..=7, Some(earlier)) => signature.result = earlier.result,
             _ => signature.result = self.param(dice, linkage),
         }
-        // With NEON, the C convention has vectors in registers that the back end does not pass them in.
-        if linkage.is_local() && (dice.one_in(2) || self.features.neon) {
+        // With NEON and on MIPS, the C convention passes vectors in ways that the back end refuses.
+        let has_vector = signature.params.iter().chain([&signature.result]).any(|param| param.ty.lanes().is_some());
+        let is_refused = self.features.neon || has_vector && matches!(self.module.arch, Arch::Mips | Arch::Mipsel);
+        if linkage.is_local() && (dice.one_in(2) || is_refused) {
             signature.convention = Convention::Fast;
         }
         signature
