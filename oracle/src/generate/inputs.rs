@@ -34,10 +34,26 @@ pub fn runs(module: &Module) -> Vec<Run> {
     let mut runs = Vec::new();
     for symbol in entries {
         let dice = &mut Dice::new(&bytes);
-        runs.extend((0..INPUTS).map(|_| run(dice, module, symbol)));
+        for input in 0..INPUTS {
+            let mut run = run(dice, module, symbol);
+            if input % 2 == 0 {
+                shrink_integers(&mut run, module);
+            }
+            runs.push(run);
+        }
     }
     runs.dedup();
     runs
+}
+
+/// Real functions take lengths and indices, with which they stay in bounds only if those are small.
+fn shrink_integers(run: &mut Run, module: &Module) {
+    let params = module.symbols[run.invocation.function].function().into_iter().flat_map(|f| &f.signature.params);
+    for (argument, param) in run.invocation.arguments.iter_mut().zip(params) {
+        if let (Argument::Bits(bits), Type::Int(_)) = (argument, param.ty) {
+            *bits %= 61;
+        }
+    }
 }
 
 fn run(dice: &mut Dice, module: &Module, symbol: Symbol) -> Run {

@@ -261,7 +261,9 @@ impl Body<'_, '_> {
             self.emit(Op::MemSet(transfer), Type::Void, &[to, byte, length]);
             return;
         }
-        let origin = self.region(size, |content| matches!(content, Content::Bytes | Content::Constant));
+        let elsewhere = self.region(size, |content| matches!(content, Content::Bytes | Content::Constant));
+        // Only ranges that overlap tell a move from a copy.
+        let origin = self.dice.pick(&[elsewhere, target]);
         let (from, source) = self.address_in(origin, size, step);
         let op = if origin.content == Content::Constant { Op::MemCopy } else { Op::MemMove };
         self.emit(op(Transfer { source, ..transfer }), Type::Void, &[to, from, length]);
