@@ -5,6 +5,7 @@
 
 mod arm;
 mod ia32;
+mod mips;
 
 use std::fmt::Write;
 use std::fs;
@@ -76,6 +77,14 @@ impl Listing {
     /// Leaves that many zero bytes, to put a branch at the edge of its reach.
     pub fn gap(&mut self, bytes: u32) {
         self.items.push(Item::Gap(bytes));
+    }
+
+    /// Ends at a multiple of that many bytes, for an assembler that pads its sections.
+    pub fn pad_to(&mut self, bytes: u32) {
+        let end = self.block();
+        self.place(end);
+        let length = self.block_offsets()[end.as_u32() as usize];
+        self.gap(length.next_multiple_of(bytes) - length);
     }
 
     /// Adds an instruction. The result takes its variant and form.
