@@ -90,7 +90,7 @@ impl Tables {
                 };
                 for (index, arg) in ir.args(value).iter().enumerate() {
                     let facts = &mut self.facts[arg.index()];
-                    facts.escapes |= facts.block != block || address != Some(index);
+                    facts.escapes |= address != Some(index);
                     facts.uses += 1;
                     facts.feeds_phi |= matches!(op, Op::Phi(_));
                 }

@@ -5,6 +5,9 @@ use crate::emit::Referent;
 use crate::ir::{BinaryOp, CastOp, Flags, FloatCond, IntCond, Op, Type, Value};
 use crate::machine::{Constant, ReferentId, Slot, VReg};
 
+/// How many instructions apart a quotient and a remainder still share a division.
+const PARTNER_DISTANCE: usize = 16;
+
 /// What a constant offset is added to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Base {
@@ -53,9 +56,9 @@ impl Selection<'_> {
         self.facts(value).feeds_phi
     }
 
-    /// Whether a value only serves addresses in its own block, so that it disappears if they all do its work.
+    /// Whether a value only serves addresses, so that it disappears if they all do its work.
     #[inline]
-    pub fn is_local_address(&self, value: Value) -> bool {
+    pub fn is_only_address(&self, value: Value) -> bool {
         !self.facts(value).escapes
     }
 
@@ -189,6 +192,25 @@ impl Selection<'_> {
         } else {
             Condition::True(value)
         }
+    }
+
+    /// The remainder that goes with a quotient of the block at hand, or the reverse, if one stands close by. The two
+    /// are each other's partner, and the lesser comes first.
+    pub fn division_partner(&self, value: Value) -> Option<Value> {
+        use BinaryOp::{SDiv, SRem, UDiv, URem};
+        let insts = &self.ir[self.block].insts;
+        let find = |value: Value| {
+            let at = insts.binary_search(&value).ok()?;
+            let is_partner = |&(index, &other): &(usize, &Value)| {
+                let (Op::Binary(a, _), Op::Binary(b, _)) = (self.op(value), self.op(other)) else { return false };
+                matches!((a, b), (SDiv, SRem) | (SRem, SDiv) | (UDiv, URem) | (URem, UDiv))
+                    && self.ir.args(value) == self.ir.args(other)
+                    && (index < at) == (other < value)
+            };
+            let start = at.saturating_sub(PARTNER_DISTANCE);
+            (start..=at + PARTNER_DISTANCE).zip(&insts[start..]).find(is_partner).map(|(_, &other)| other)
+        };
+        find(value).filter(|&partner| find(partner) == Some(value))
     }
 
     /// The `i1` that a word is the extension of.

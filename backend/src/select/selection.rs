@@ -25,7 +25,7 @@ pub(super) struct Facts {
     pub uses: u32,
     /// Whether one of those is a phi's.
     pub feeds_phi: bool,
-    /// Whether one of those is in another block, or is neither an address nor the base of a constant offset.
+    /// Whether one of those is neither an address nor the base of a constant offset.
     pub escapes: bool,
 }
 

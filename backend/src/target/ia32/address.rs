@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::format::Width;
-use super::insts::twin;
-use super::regs::BYTE;
+use super::insts::{LEA, twin};
+use super::regs::{BYTE, WORD};
 use crate::ir::{Align, BinaryOp, Narrow, Op, Type, Value};
 use crate::machine::{Alias, Constant, Inst, Memory, Opcode, Operand, ReferentId, VReg};
 use crate::select::{Base, Selection};
@@ -72,8 +72,10 @@ impl Source {
     }
 }
 
+pub type Operands = SmallVec<[Operand; 12]>;
+
 /// Lists of operands as one.
-pub fn join<const N: usize>(lists: [&[Operand]; N]) -> SmallVec<[Operand; 12]> {
+pub fn join<const N: usize>(lists: [&[Operand]; N]) -> Operands {
     let mut operands = SmallVec::new();
     lists.into_iter().for_each(|list| operands.extend_from_slice(list));
     operands
@@ -142,7 +144,7 @@ impl Sum {
                 cx.binary(value, BinaryOp::Add)?;
                 let is_constant = |term| cx.op(term).is_constant() || matches!(cx.op(term), Op::Alloca(_));
                 // With a constant term, no more registers are live than with the sum in one.
-                let is_free = || is_constant(a) || is_constant(b) || cx.is_local_address(value);
+                let is_free = || is_constant(a) || is_constant(b) || cx.is_only_address(value) && cx.is_near(value);
                 if !(is_spent || purpose == Purpose::Access && is_free()) {
                     return None;
                 }
@@ -223,6 +225,25 @@ pub fn computing(cx: &mut Selection<'_>, value: Value) -> Option<Address> {
     let sum = Sum::of(cx, value, Purpose::Compute(value));
     let (_, shift) = sum.index?;
     (shift > 0 || sum.offset != 0 || sum.referent.is_some() || sum.is_in_slot()).then(|| sum.address(cx))
+}
+
+/// An address that computes a sum, one of whose terms has a factor that a first `lea` and a scale make up. That takes as
+/// many instructions as `imul` and `add`, and half the time.
+pub fn computing_product(cx: &mut Selection<'_>, [a, b]: [Value; 2]) -> Option<Address> {
+    let factors = |product| {
+        let (word, factor) = cx.with_constant(product, BinaryOp::Mul).filter(|_| cx.can_fold(product))?;
+        let shift = Some(factor.trailing_zeros()).filter(|shift| (1..=3).contains(shift))?;
+        (matches!(factor >> shift, 3 | 5 | 9) && !is_in_memory(cx, word)).then_some((word, factor >> shift, shift))
+    };
+    let ((word, odd, shift), base) = factors(a).map(|it| (it, b)).or_else(|| factors(b).map(|it| (it, a)))?;
+    if is_in_memory(cx, base) {
+        return None;
+    }
+    let (word, multiple) = (cx.read(word), cx.temporary(WORD));
+    cx.emit(LEA, &[Operand::def(multiple), word, Operand::Imm(0), word, Operand::Imm(odd - 1)]);
+    let mut address = Sum::default().plus(cx, base, Purpose::Access, MAX_DEPTH)?.address(cx);
+    address.operands[2..].copy_from_slice(&[Operand::read(multiple), Operand::Imm(1 << shift)]);
+    Some(address)
 }
 
 /// A machine value as an immediate, if it is a constant that can be one.

@@ -1,5 +1,7 @@
 //! Selection rules for comparisons, and for what reads their flags.
 
+use smallvec::SmallVec;
+
 use super::address::{
     self, Address, Source, immediate, immediate_or_register, is_in_memory, loaded_bits, narrow_operand, narrow_place,
     place, truncate, width_variant,
@@ -12,6 +14,9 @@ use super::select::{two_address, unmasked};
 use crate::ir::{BinaryOp, Block, Extension, FloatCond, IntCond, Narrow, Op, Value};
 use crate::machine::{Operand, VReg};
 use crate::select::{Condition, Selection};
+
+/// How many phis, of how many arguments, are searched for the loads that reach them.
+const MAX_PHIS: usize = 8;
 
 /// Which flags mean that a condition holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -125,6 +130,7 @@ impl Extended {
             (Op::LoadNarrow(_, narrow, extension), _) => {
                 return Some(Extended { narrow, extension, low: value, folds: cx.can_fold_load(value) });
             }
+            (Op::Phi(_), _) => return Extended::of_phi(cx, value),
             (Op::SignExtend(narrow), _) => (narrow, Extension::Sign, cx.ir.args(value)[0]),
             (_, Some((inner, 0xff))) => (Narrow::Byte, Extension::Zero, inner),
             (_, Some((inner, 0xffff))) => (Narrow::Half, Extension::Zero, inner),
@@ -132,6 +138,25 @@ impl Extended {
         };
         let folds = cx.can_fold(value);
         Some(Extended { narrow, extension, low: if folds { inner } else { value }, folds })
+    }
+
+    /// Looks at what reaches a phi through a few others.
+    fn of_phi(cx: &Selection<'_>, phi: Value) -> Option<Extended> {
+        let (mut phis, mut next, mut found) = (SmallVec::<[Value; MAX_PHIS]>::from_slice(&[phi]), 0, None);
+        while let Some(&phi) = phis.get(next) {
+            let incoming = Some(cx.ir.args(phi)).filter(|incoming| incoming.len() <= MAX_PHIS)?;
+            for &value in incoming {
+                match cx.op(value) {
+                    Op::Phi(_) if phis.contains(&value) => {}
+                    Op::Phi(_) if phis.len() < MAX_PHIS => phis.push(value),
+                    Op::LoadNarrow(_, narrow, extension)
+                        if *found.get_or_insert((narrow, extension)) == (narrow, extension) => {}
+                    _ => return None,
+                }
+            }
+            next += 1;
+        }
+        found.map(|(narrow, extension)| Extended { narrow, extension, low: phi, folds: false })
     }
 
     /// Whether the word can be that number. A 16-bit immediate stalls the decoder, so it must also be a short one.

@@ -168,7 +168,7 @@ fn add(cx: &mut Selection<'_>, value: Value, result: VReg) {
     if compare::add_truth(cx, result, a, b, 1) || compare::add_truth(cx, result, b, a, 1) {
         return;
     }
-    if let Some(address) = address::computing(cx, value) {
+    if let Some(address) = address::computing(cx, value).or_else(|| address::computing_product(cx, [a, b])) {
         address.emit(cx, LEA, &[Operand::def(result)], &[]);
     } else if is_in_memory(cx, b) {
         two_address(cx, ADD, result, [a, b]);
@@ -246,7 +246,15 @@ fn multiply_wide(cx: &mut Selection<'_>, value: Value, extension: Extension) {
 }
 
 fn divide(cx: &mut Selection<'_>, value: Value, op: BinaryOp) {
-    let ([a, b], mut results) = (cx.args(value), [cx.result(value), cx.temporary(WORD)]);
+    let other = match cx.division_partner(value) {
+        Some(earlier) if earlier < value => {
+            cx.reg(earlier);
+            return;
+        }
+        Some(later) => cx.result(later),
+        None => cx.temporary(WORD),
+    };
+    let ([a, b], mut results) = (cx.args(value), [cx.result(value), other]);
     if matches!(op, BinaryOp::URem | BinaryOp::SRem) {
         results.reverse();
     }
