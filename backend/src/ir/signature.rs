@@ -33,6 +33,11 @@ impl Signature {
             convention: Convention::C,
         }
     }
+
+    /// The type of the first argument or result that is a vector.
+    pub fn vector(&self) -> Option<Type> {
+        self.params.iter().chain([&self.result]).map(|param| param.ty).find(|ty| ty.lanes().is_some())
+    }
 }
 
 /// A calling convention.

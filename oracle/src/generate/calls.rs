@@ -67,10 +67,9 @@ impl Program {
             (5..=7, Some(earlier)) => signature.result = earlier.result,
             _ => signature.result = self.param(dice, linkage),
         }
-        // With NEON and on MIPS, the C convention passes vectors in ways that the back end refuses.
-        let has_vector = signature.params.iter().chain([&signature.result]).any(|param| param.ty.lanes().is_some());
-        let is_refused = self.features.neon || has_vector && matches!(self.module.arch, Arch::Mips | Arch::Mipsel);
-        if linkage.is_local() && (dice.one_in(2) || is_refused) {
+        // With NEON, on ia32 and on MIPS, the C convention passes vectors in ways that the back end refuses.
+        let refuses_vectors = self.features.neon || matches!(self.module.arch, Arch::Ia32 | Arch::Mips | Arch::Mipsel);
+        if linkage.is_local() && (dice.one_in(2) || refuses_vectors && signature.vector().is_some()) {
             signature.convention = Convention::Fast;
         }
         signature

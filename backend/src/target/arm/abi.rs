@@ -14,11 +14,12 @@ const CORE_COUNT: u32 = CORE.len() as u32;
 
 pub(super) fn assign(function: &Function, signature: &Signature, out: &mut Assignment) -> Result<(), String> {
     let uses_vfp = signature.fixed_params.is_none() && signature.convention != Convention::SoftFloat;
-    if function.attributes.features.neon && uses_vfp && signature.convention != Convention::Fast {
-        let mut types = signature.params.iter().chain([&signature.result]).map(|param| param.ty);
-        if let Some(vector) = types.find(|ty| ty.lanes().is_some()) {
-            return Err(format!("passing `{}` in NEON registers is not supported", function.type_name(vector)));
-        }
+    if function.attributes.features.neon
+        && uses_vfp
+        && signature.convention != Convention::Fast
+        && let Some(vector) = signature.vector()
+    {
+        return Err(format!("passing `{}` in NEON registers is not supported", function.type_name(vector)));
     }
     let start = Cursor { function, uses_vfp, is_result: true, core: 0, free_singles: u16::MAX };
     let mut cursor = start;

@@ -31,7 +31,12 @@ impl Registers {
     }
 }
 
-pub fn assign(function: &Function, signature: &Signature, out: &mut Assignment) {
+pub fn assign(function: &Function, signature: &Signature, out: &mut Assignment) -> Result<(), String> {
+    if signature.convention != Convention::Fast
+        && let Some(vector) = signature.vector()
+    {
+        return Err(format!("passing `{}` in SSE registers is not supported", function.type_name(vector)));
+    }
     let is_variadic = signature.fixed_params.is_some();
     let is_fast = signature.convention == Convention::Fast && !is_variadic;
     let mut registers = Registers::new(is_fast);
@@ -61,6 +66,7 @@ pub fn assign(function: &Function, signature: &Signature, out: &mut Assignment) 
     }
     out.stores_downwards = true;
     out.leaves_no_tail_register = registers.words.is_empty();
+    Ok(())
 }
 
 /// Places the result in registers, or else in memory, and tells which.

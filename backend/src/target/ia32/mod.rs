@@ -132,8 +132,7 @@ impl Rules for Ia32 {
     }
 
     fn assign(&self, function: &ir::Function, signature: &Signature, out: &mut Assignment) -> Result<(), String> {
-        abi::assign(function, signature, out);
-        Ok(())
+        abi::assign(function, signature, out)
     }
 
     fn select(&self, cx: &mut Selection<'_>, value: Value) -> Result<(), Error> {
