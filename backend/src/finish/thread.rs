@@ -124,7 +124,7 @@ impl Threader {
         let limit = match function[last].opcode {
             Opcode::JUMP => 0,
             _ if self.edges[to].is_empty() => {
-                if frequency >= 0.1 {
+                if frequency >= 0.3 {
                     HOT_EXIT_COPY
                 } else {
                     1

@@ -10,8 +10,8 @@
 //! outgoing arguments               the stack pointer
 //! ```
 
-use crate::ir::{Align, Extent};
-use crate::machine::{Function, Isa, ReturnAddress, Saving, Slot, SlotKind};
+use crate::ir::{Align, Block, Extent};
+use crate::machine::{FrameRegion, Function, Isa, ReturnAddress, Saving, Slot, SlotKind};
 use crate::regs::{Class, Reg, Units};
 
 /// A register that the prologue saves.
@@ -35,6 +35,8 @@ pub struct Layout {
     pub saves_bottom: i32,
     /// Where the frame pointer points, if there is one.
     pub frame_pointer: Option<i32>,
+    /// The blocks that run with the frame set up.
+    pub region: FrameRegion,
     order: Vec<Slot>,
 }
 
@@ -120,10 +122,13 @@ impl Layout {
             });
     }
 
-    /// The base register and displacement of an offset into a slot.
+    /// The base register and displacement by which a block reaches an offset into a slot.
     #[inline]
-    pub fn address(&self, isa: &Isa, function: &Function, slot: Slot, offset: i32) -> (Reg, i32) {
-        let (data, stack) = (function.slots[slot], -(function.frame.size as i32));
+    pub fn address(&self, isa: &Isa, function: &Function, block: Block, slot: Slot, offset: i32) -> (Reg, i32) {
+        let (data, stack) = (
+            function.slots[slot],
+            if self.region.contains(block) { -(function.frame.size as i32) } else { self.entry },
+        );
         let (base, at) = match self.frame_pointer {
             Some(at) if data.kind != SlotKind::Outgoing => (isa.frame.frame_pointer, at),
             _ => (isa.frame.stack_pointer, stack),

@@ -8,8 +8,12 @@ mod layout;
 mod prologue;
 mod scavenger;
 
+use cranelift_entity::EntityRef;
+
 use crate::ir::{Align, Block, Extent};
-use crate::machine::{Constant, Function, InstId, Isa, Offsets, Opcode, Operand, Slot, SlotKind};
+use crate::machine::{
+    Constant, FrameRegion, Function, InstId, Isa, Location, Offsets, Opcode, Operand, Slot, SlotKind, VReg,
+};
 use crate::regs::{Allowed, Class, Reg, Units};
 use crate::statistics::Statistics;
 use layout::Layout;
@@ -19,6 +23,7 @@ use layout::Layout;
 pub struct Framer {
     layout: Layout,
     references: Vec<Reference>,
+    needs_frame: Vec<bool>,
     scavenger: scavenger::Scavenger,
     code: Vec<InstId>,
 }
@@ -59,8 +64,9 @@ impl Framer {
         let written = self.survey(isa, function);
         self.layout.choose_saves(isa, function, written);
         self.layout.place(isa, function);
+        self.layout.region.cover_all();
         let is_near = |layout: &Layout, function: &Function, reference: &Reference| {
-            reference.reach.contains(layout.address(isa, function, reference.slot, reference.offset).1)
+            reference.reach.contains(layout.address(isa, function, reference.block, reference.slot, reference.offset).1)
         };
         // No instruction has two far operands, so one emergency slot is enough.
         let is_large = !self.references.iter().all(|reference| is_near(&self.layout, function, reference));
@@ -68,11 +74,14 @@ impl Framer {
             is_large.then(|| function.add_slot(SlotKind::Emergency, Extent { size: 4, align: Align::WORD }));
         if is_large {
             self.layout.place(isa, function);
+        } else {
+            self.shrink_wrap(isa, function);
         }
         statistics.frame_bytes += u64::from(function.frame.size);
         prologue::insert(isa, &self.layout, function, &mut self.code);
         self.references.retain(|reference| {
-            let (base, displacement) = self.layout.address(isa, function, reference.slot, reference.offset);
+            let (base, displacement) =
+                self.layout.address(isa, function, reference.block, reference.slot, reference.offset);
             let is_near = reference.reach.contains(displacement);
             if is_near {
                 reference.resolve(function, base, displacement);
@@ -85,11 +94,29 @@ impl Framer {
         }
     }
 
-    /// Lists the references to slots, and gives the units that the function writes.
+    /// Narrows the frame's region to the blocks that need it, if nothing is live in what a prologue may destroy there.
+    fn shrink_wrap(&mut self, isa: &Isa, function: &Function) {
+        let (region, scratch) = (&mut self.layout.region, FrameRegion::scratch(isa));
+        region.compute(function, |block| self.needs_frame[block.index()]);
+        let is_in_scratch =
+            |claim: &(Location, VReg)| matches!(claim.0, Location::Reg(reg) if isa.bank.units(reg).overlaps(scratch));
+        let crosses = |from: Block, to: Block| {
+            region.contains(from) != region.contains(to) && function.claims[to].iter().any(is_in_scratch)
+        };
+        if !region.is_all()
+            && function.blocks().any(|from| function.successors[from].iter().any(|&to| crosses(from, to)))
+        {
+            region.cover_all();
+        }
+    }
+
+    /// Lists the references to slots and the blocks that need the frame, and gives the units that the function writes.
     fn survey(&mut self, isa: &Isa, function: &Function) -> Units {
-        let mut written = Units::EMPTY;
+        let mut all_written = Units::EMPTY;
         self.references.clear();
+        self.needs_frame.clear();
         for block in function.blocks() {
+            let (mut written, mut read, mut calls, first) = (Units::EMPTY, Units::EMPTY, false, self.references.len());
             for &inst in &function.code[block] {
                 let (opcode, row) = (function[inst].opcode, isa.row(function[inst].opcode));
                 if opcode == Opcode::ENTRY {
@@ -99,11 +126,14 @@ impl Framer {
                 for (index, &operand) in function.operands(inst).iter().enumerate() {
                     let (slot, offset, reach) = match operand {
                         Operand::Reg(operand) => {
-                            written |= if operand.is_def() { isa.bank.units(operand.reg) } else { Units::EMPTY };
+                            let units = isa.bank.units(operand.reg);
+                            written |= if operand.is_def() { units } else { Units::EMPTY };
+                            read |=
+                                if operand.vreg != VReg::NONE || opcode == Opcode::SWAP { units } else { Units::EMPTY };
                             continue;
                         }
                         Operand::Clobbers(id) => {
-                            written |= function.clobbers[id];
+                            (written, calls) = (written | function.clobbers[id], true);
                             continue;
                         }
                         Operand::InSlot(slot) if opcode == Opcode::COPY => {
@@ -121,7 +151,11 @@ impl Framer {
                     self.references.push(Reference { block, inst, index, slot, offset, reach });
                 }
             }
+            let is_own = |reference: &Reference| function.slots[reference.slot].kind != SlotKind::Incoming;
+            self.needs_frame
+                .push((written | read).overlaps(isa.preserved) || self.references[first..].iter().any(is_own) || calls);
+            all_written |= written;
         }
-        written
+        all_written
     }
 }

@@ -7,26 +7,32 @@ use crate::ir::Block;
 use crate::machine::{Effects, Function, InstId, Isa, Opcode, Operand, ReturnAddress, Rewriter, Saving};
 use crate::regs::Reg;
 
-/// Sets up the frame after the entry, and takes it down before each return.
+/// Sets up the frame where its region starts, and takes it down before each jump or return that leaves the region.
 pub fn insert(isa: &Isa, layout: &Layout, function: &mut Function, buffer: &mut Vec<InstId>) {
     let bottom = -(function.frame.size as i32);
     if bottom == layout.entry {
         return;
     }
     let returns = |function: &Function, inst: InstId| isa.row(function[inst].opcode).info.effects.any(Effects::RETURN);
-    for block in function.blocks() {
-        if block != Block::ENTRY && !function.code[block].last().is_some_and(|&last| returns(function, last)) {
+    for block in function.blocks().filter(|&block| layout.region.contains(block)) {
+        let starts = layout.region.starts_at(block);
+        let ends = layout.region.ends_in(function, block)
+            || function.code[block].last().is_some_and(|&last| returns(function, last));
+        if !starts && !ends {
             continue;
         }
         let mut writer = Writer { isa, layout, bottom, out: Rewriter::new(function, block, buffer) };
+        if let Some(entry) = (block == Block::ENTRY).then(|| writer.out.take()).flatten() {
+            writer.out.keep(entry);
+        }
+        if starts {
+            writer.prologue();
+        }
         while let Some(inst) = writer.out.take() {
-            if returns(writer.out.function, inst) {
+            if ends && writer.out.rest().is_empty() {
                 writer.epilogue();
             }
             writer.out.keep(inst);
-            if writer.out.function[inst].opcode == Opcode::ENTRY {
-                writer.prologue();
-            }
         }
         writer.out.finish();
     }

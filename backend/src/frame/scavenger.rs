@@ -86,7 +86,8 @@ impl Walk<'_, '_> {
     }
 
     fn emergency_slot(&self) -> Operand {
-        let (base, displacement) = self.cx.layout.address(self.cx.isa, self.out.function, self.cx.emergency, 0);
+        let (base, displacement) =
+            self.cx.layout.address(self.cx.isa, self.out.function, self.out.block(), self.cx.emergency, 0);
         Operand::OnStack(base, displacement)
     }
 
@@ -125,7 +126,8 @@ impl Walk<'_, '_> {
             .find(|&reg| !isa.bank.units(reg).overlaps(live | early));
         let temporary =
             free.or(self.survivor.map(|survivor| survivor.reg)).unwrap_or_else(|| self.borrow(reference.inst, live));
-        let (base, displacement) = layout.address(isa, self.out.function, reference.slot, reference.offset);
+        let (base, displacement) =
+            layout.address(isa, self.out.function, reference.block, reference.slot, reference.offset);
         let (round, rest) = reference.reach.split(displacement);
         self.out.emit(Opcode::OFFSET, &[Operand::def_reg(temporary), Operand::read_reg(base), Operand::Imm(round)]);
         reference.resolve(self.out.function, temporary, rest);

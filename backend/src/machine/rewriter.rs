@@ -27,6 +27,11 @@ impl<'a> Rewriter<'a> {
         Rewriter { function, out: buffer, block, next: 0, position: Position::NONE }
     }
 
+    /// The block being rebuilt.
+    pub fn block(&self) -> Block {
+        self.block
+    }
+
     /// Takes the next instruction of the old list. What is emitted from now on has its position.
     #[inline]
     pub fn take(&mut self) -> Option<InstId> {

@@ -14,9 +14,7 @@ use super::ranges::{RangeId, Ranges, Start};
 use super::refill;
 use crate::analysis::Cfg;
 use crate::ir::Block;
-use crate::machine::{
-    Constant, Constraint, Function, InstId, Isa, Location, Opcode, Operand, Rewriter, Role, Target, VReg,
-};
+use crate::machine::{Constraint, Function, InstId, Isa, Location, Opcode, Operand, Rewriter, Role, Target, VReg};
 use crate::regs::{Reg, Units};
 use crate::statistics::Statistics;
 
@@ -405,24 +403,16 @@ impl<'a> Walk<'a, '_> {
             else {
                 continue;
             };
-            let (phi, argument, held) = (phi.vreg, argument.vreg, self.ranges.of_operand[argument_at]);
-            let to = match (
-                self.ranges.of_operand[at].filter(|&id| self.ranges[id].is_needed),
-                self.ranges.slots[phi.index()],
-            ) {
-                (Some(id), _) => Location::Reg(self.state.entry_regs[id.index()]),
-                (None, Some(slot)) if self.state.is_memory_phi[phi.index()] => {
-                    let is_stored = held.is_some_and(|id| self.ranges[id].in_memory || self.ranges[id].stores);
-                    let is_there = is_stored && self.ranges.slots[argument.index()] == Some(slot);
-                    if is_there || function.constant(argument) == Some(Constant::Undefined) {
-                        continue;
-                    }
-                    Location::Slot(slot)
-                }
-                _ => continue,
-            };
-            let source = self.source(held, argument);
-            self.state.copy.add(argument, to, source);
+            let (phi, argument) = (phi.vreg, argument.vreg);
+            let source = self.source(self.ranges.of_operand[argument_at], argument);
+            if let Some(id) = self.ranges.of_operand[at].filter(|&id| self.ranges[id].is_needed) {
+                self.state.copy.add(argument, Location::Reg(self.state.entry_regs[id.index()]), source);
+            }
+            if let Some(slot) = self.ranges.slots[phi.index()].filter(|_| self.state.is_memory_phi[phi.index()])
+                && !self.ranges.is_in_slot_of(function, phi, argument, argument_at)
+            {
+                self.state.copy.add(argument, Location::Slot(slot), source);
+            }
         }
         self.flush(Units::EMPTY, read);
         self.out.function[jump].operands.len = 1;

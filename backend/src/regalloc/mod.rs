@@ -66,7 +66,9 @@ impl Allocator {
         next_uses.compute(isa, palette, function, cfg, loops);
         self.spiller.run(isa, palette, function, cfg, loops, next_uses, ranges);
         self.stores.run(function, cfg, ranges);
-        self.slots.run(isa, function, next_uses, ranges);
+        if self.slots.run(isa, function, next_uses, ranges) {
+            self.stores.store_phis_on_edges(function, ranges);
+        }
     }
 
     /// What [`Allocator::spill`] has decided.

@@ -20,7 +20,7 @@ const FARTHEST: u32 = 1 << 30;
 /// How far ahead of its use a constant may be kept in a register.
 const CONSTANT_HORIZON: u32 = 256;
 /// How often a call must run before a constant is worth a callee-saved register across it.
-const HOT_CALL: f32 = 4.0;
+const HOT_CALL: f32 = 2.0;
 
 /// The analysis of one function.
 #[derive(Debug, Default)]
@@ -117,6 +117,16 @@ impl NextUses {
         }
     }
 
+    /// How much farther than it is a use seems, since it can read memory at no cost in instructions.
+    #[inline]
+    fn slack(operands: &[Operand], index: usize, operand: &RegOperand) -> u32 {
+        match operand.constraint {
+            Constraint::OrSlot => 32,
+            _ if is_copied(operands, index, operand) => 4,
+            _ => 0,
+        }
+    }
+
     /// Whether a use makes its value live. Making a constant in place is no dearer than copying it there.
     #[inline]
     fn counts(&self, operands: &[Operand], index: usize, operand: &RegOperand) -> bool {
@@ -150,7 +160,7 @@ impl NextUses {
                     && !(value.is_constant && drops_constants)
                     && self.counts(operands, index, operand)
                 {
-                    self.relax(operand.vreg, position);
+                    self.relax(operand.vreg, position + NextUses::slack(operands, index, operand));
                 }
             }
             drops_constants |= NextUses::drops_constants(isa, function, block, inst);
@@ -249,7 +259,7 @@ impl NextUses {
                 for (index, operand) in operands.iter().enumerate() {
                     if let Some(operand) = operand.value().filter(|it| !it.is_def() && self.counts(operands, index, it))
                     {
-                        self.relax(operand.vreg, position);
+                        self.relax(operand.vreg, position + NextUses::slack(operands, index, operand));
                     }
                 }
             }
@@ -269,6 +279,6 @@ fn edge_length(function: &Function, loops: &Loops, from: Block, to: Block) -> u3
     } else if loops.depth(to) < loops.depth(from) {
         LOOP_EXIT
     } else {
-        ((function.frequency(from) / function.frequency(to) - 1.0) * 8.0).min(2048.0) as u32
+        ((function.frequency(from) / function.frequency(to) - 1.0) * 10.0).min(2048.0) as u32
     }
 }

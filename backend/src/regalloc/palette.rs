@@ -156,6 +156,13 @@ impl Palette {
         }
     }
 
+    /// Whether a class has only a few of the word registers.
+    #[inline]
+    pub(super) fn is_scarce(&self, class: Class) -> bool {
+        let (narrow, all) = (self.allowed.order(class).len(), self.colours(Kind::Word).len());
+        narrow + 1 < all && self.allowed.units(self.classes.word).contains(self.allowed.units(class))
+    }
+
     /// The registers of a kind, in allocation order.
     #[inline]
     pub(super) fn colours(&self, kind: Kind) -> &[Colour] {

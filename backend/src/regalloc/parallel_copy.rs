@@ -420,3 +420,6 @@ impl Sequencer<'_, '_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

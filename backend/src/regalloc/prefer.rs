@@ -16,8 +16,11 @@ use super::palette::{Colour, Kind, Palette};
 use super::ranges::{Affinity, Range, RangeId, Ranges, Start};
 use super::refill;
 use crate::analysis::Lists;
-use crate::machine::{Function, Isa};
+use crate::machine::{FrameRegion, Function, Isa};
 use crate::regs::{Reg, Units};
+
+/// How much longer a range seems when it asks for a scarce class, so that it is planned while that class has room.
+const NARROW_LENGTH: u32 = 200;
 
 /// The plan for one function.
 #[derive(Debug, Default)]
@@ -26,6 +29,7 @@ pub struct Plan {
     taken: Vec<Units>,
     /// For each range, the last point to which its planned register is its own.
     holds_until: Vec<u32>,
+    region: FrameRegion,
     bundles: IntervalSets,
     merges: Vec<(f32, RangeId, RangeId)>,
     /// For each bundle, the registers that fixed operands ask for, with how often.
@@ -50,17 +54,23 @@ impl Plan {
         refill(&mut self.taken, 2 * ranges.numbers[ranges.numbers.len() - 1] as usize, Units::EMPTY);
         ranges.blocked.iter().for_each(|&(point, units)| self.taken[point as usize] = units);
         refill(&mut self.holds_until, ranges.all.len(), 0);
+        self.spare_frameless_blocks(isa, function, ranges);
         self.form_bundles(function, ranges);
         self.gather_hints(isa, palette, function, ranges);
 
         self.queue.clear();
         for bundle in ranges.all.keys() {
             let Some((_, last)) = self.bundles.hull(bundle.index()) else { continue };
-            if last > ranges.last_point(ranges[bundle].block) || !self.hints[bundle].is_empty() {
-                let weight =
-                    |tag: u32, length: u32| function.frequency(ranges[RangeId::from_u32(tag)].block) * length as f32;
-                let intervals = self.bundles.iter(bundle.index());
-                self.queue.push((intervals.map(|it| weight(it.tag, it.last - it.first + 1)).sum(), bundle));
+            let members = || self.bundles.iter(bundle.index()).map(|interval| &ranges[RangeId::from_u32(interval.tag)]);
+            let is_narrow = |range: &Range| range.class != isa.classes.word && palette.is_scarce(range.class);
+            if last > ranges.last_point(ranges[bundle].block)
+                || !self.hints[bundle].is_empty()
+                || members().any(is_narrow)
+            {
+                let length =
+                    |range: &Range| range.last - range.first + if is_narrow(range) { NARROW_LENGTH } else { 1 };
+                let weight: f32 = members().map(|range| function.frequency(range.block) * length(range) as f32).sum();
+                self.queue.push((weight, bundle));
             }
         }
         self.queue.sort_unstable_by_key(|&(weight, bundle)| (!weight.to_bits(), bundle));
@@ -86,11 +96,25 @@ impl Plan {
             as u32
     }
 
+    /// Keeps the plan off the callee-saved registers in the blocks that can then run before the prologue.
+    fn spare_frameless_blocks(&mut self, isa: &Isa, function: &Function, ranges: &mut Ranges) {
+        let stored = ranges.all.values().filter(|range| range.stores);
+        stored.for_each(|range| ranges.is_demanding[range.block.index()] = true);
+        self.region.compute(function, |block| ranges.is_demanding[block.index()]);
+        let spared = isa.preserved | FrameRegion::scratch(isa);
+        for block in function.blocks().filter(|&block| !self.region.contains(block)) {
+            let points = ranges.first_point(block) as usize..=ranges.last_point(block) as usize;
+            self.taken[points].iter_mut().for_each(|taken| *taken |= spared);
+        }
+    }
+
     fn form_bundles(&mut self, function: &Function, ranges: &Ranges) {
         self.bundles.reset(ranges.all.len());
         self.merges.clear();
         for from in function.blocks() {
-            for &to in &function.successors[from] {
+            for &to in
+                function.successors[from].iter().filter(|&&to| self.region.contains(from) == self.region.contains(to))
+            {
                 for (entry, source) in ranges.entries(to).zip(ranges.sources(function, from, to)) {
                     match source.filter(|_| ranges[entry].is_needed) {
                         Some(source) if ranges[entry].start == Start::Phi => {

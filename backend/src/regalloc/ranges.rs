@@ -13,7 +13,7 @@ use super::palette::Kind;
 use super::refill;
 use crate::analysis::Lists;
 use crate::ir::{Block, Span, entity};
-use crate::machine::{Function, Slot, VReg};
+use crate::machine::{Constant, Function, Slot, VReg};
 use crate::regs::{Class, Reg, Units};
 
 entity!(
@@ -87,11 +87,13 @@ pub struct Ranges {
     pub numbers: Vec<u32>,
     /// For each value, the slot that it is spilled to or arrives in.
     pub slots: Vec<Option<Slot>>,
-    /// The phis that take their arguments in their slot.
+    /// The phis that take their arguments in their slot, whether or not in a register too.
     pub memory_phis: Vec<VReg>,
     /// The points at which fixed operands and clobbers take registers.
     pub(super) blocked: Vec<(u32, Units)>,
     pub(super) affinities: Vec<Affinity>,
+    /// For each block, whether it calls, or holds more words than the caller-saved registers do.
+    pub(super) is_demanding: Vec<bool>,
 }
 
 entity!(
@@ -122,6 +124,7 @@ impl Ranges {
         self.memory_phis.clear();
         self.blocked.clear();
         self.affinities.clear();
+        refill(&mut self.is_demanding, function.blocks().len(), false);
     }
 
     /// The ranges that start with a block: first its phis, in order, then the others.
@@ -134,6 +137,13 @@ impl Ranges {
     #[inline]
     pub fn sources(&self, function: &Function, from: Block, to: Block) -> &[Option<RangeId>] {
         &self.edges[Edge::between(function, from, to)]
+    }
+
+    /// Whether a phi's slot needs no copy of its argument, which stands at `at` in [`Function::operands`].
+    pub(super) fn is_in_slot_of(&self, function: &Function, phi: VReg, argument: VReg, at: usize) -> bool {
+        let is_stored = self.of_operand[at].is_none_or(|id| self[id].in_memory || self[id].stores);
+        is_stored && self.slots[argument.index()] == self.slots[phi.index()]
+            || function.constant(argument) == Some(Constant::Undefined)
     }
 
     /// The point at which a block's entries start.

@@ -30,8 +30,8 @@ pub struct Slots {
 }
 
 impl Slots {
-    /// Fills [`Ranges::slots`].
-    pub fn run(&mut self, isa: &Isa, function: &mut Function, next_uses: &NextUses, ranges: &mut Ranges) {
+    /// Fills [`Ranges::slots`], and says whether anything is spilled.
+    pub fn run(&mut self, isa: &Isa, function: &mut Function, next_uses: &NextUses, ranges: &mut Ranges) -> bool {
         ranges.slots.clear();
         let own_slot = |origin| if let Origin::Slot(slot) = origin { Some(slot) } else { None };
         ranges.slots.extend(function.vregs.values().map(|data| own_slot(data.origin)));
@@ -41,7 +41,7 @@ impl Slots {
         let is_new = |vreg: &VReg| !std::mem::replace(&mut self.is_spilled[vreg.index()], true);
         self.spilled.extend(stored.chain(ranges.memory_phis.iter().copied()).filter(is_new));
         if self.spilled.is_empty() {
-            return;
+            return false;
         }
         self.measure(function, next_uses, ranges);
         // After a second return from `setjmp`, a value is live that no path through the code shows to be.
@@ -53,6 +53,7 @@ impl Slots {
         for vreg in &self.spilled {
             ranges.slots[vreg.index()] = ranges.slots[self.lifetimes.find(vreg.index())];
         }
+        true
     }
 
     /// Finds the points at which each spilled value is live.

@@ -5,11 +5,12 @@
 //! which needs a register. A value that leaves its register while it is live is in memory or marked to be stored.
 
 mod entry;
+mod review;
 
 use cranelift_entity::EntityRef;
 
 use super::next_use::{DEAD, NextUses, is_copied};
-use super::palette::{Counts, Palette};
+use super::palette::{Counts, Kind, Palette};
 use super::ranges::{Affinity, Edge, Range, RangeId, Ranges, Start};
 use super::refill;
 use crate::analysis::{Cfg, Lists, Loops};
@@ -26,6 +27,7 @@ pub struct Spiller {
     /// The ranges that reach each block's end and go on into a successor as the same value.
     exits: Lists<Block, RangeId>,
     candidates: Vec<entry::Candidate>,
+    reviews: review::Reviews,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,6 +41,8 @@ struct ValueState {
     /// While a block's entries are chosen: how often it arrives in a register, and whether ever without being stored.
     arrivals: f32,
     arrives_unstored: bool,
+    /// How often it is defined.
+    frequency: f32,
     /// Whether it is a phi or is computed in place from one.
     is_carried: bool,
 }
@@ -86,10 +90,17 @@ impl Spiller {
         ranges.reset(function);
         refill(&mut self.values, function.vregs.len(), ValueState::default());
         self.exits.reset(function.blocks().len());
+        self.reviews.reset(loops, ranges);
         let (block, position, counts) = (Block::ENTRY, 0, Counts::default());
         let mut walk =
             Walk { isa, palette, function, cfg, loops, next_uses, ranges, state: self, block, position, counts };
-        walk.function.blocks().for_each(|block| walk.block(block));
+        let mut next = 0;
+        while next < walk.function.blocks().len() {
+            let block = Block::new(next);
+            walk.mark_loop(block);
+            walk.block(block);
+            next = walk.review_loop().map_or(next + 1, Block::index);
+        }
         walk.function.blocks().for_each(|block| walk.connect(block));
     }
 }
@@ -141,6 +152,9 @@ impl Walk<'_> {
         };
         let range = self.ranges.all.push(range);
         (self.value(vreg).range, self.value(vreg).next_use) = (Some(range), next_use);
+        if matches!(start, Start::Def | Start::FixedDef) {
+            self.value(vreg).frequency = self.function.frequency(block);
+        }
         self.state.resident.push(vreg);
         self.counts[kind] += 1;
         range
@@ -168,8 +182,9 @@ impl Walk<'_> {
             let candidates = self.state.resident.iter().filter_map(|&vreg| {
                 let value = &self.state.values[vreg.index()];
                 let range = &self.ranges[value.range?];
-                (value.pinned_at != keep && kinds.contains(&range.kind))
-                    .then(|| (self.remoteness(value, range), value.range))
+                (value.pinned_at != keep && kinds.contains(&range.kind)).then(|| {
+                    (self.remoteness(vreg, value.next_use.saturating_sub(self.position), range.in_memory), value.range)
+                })
             });
             let range = candidates.max().and_then(|victim| victim.1).expect("a target's minimum fits each instruction");
             self.ranges[range].stores = !self.ranges[range].in_memory;
@@ -177,14 +192,15 @@ impl Walk<'_> {
         }
     }
 
-    /// How far away a value's next use seems: farther if losing its register costs less.
-    fn remoteness(&self, value: &ValueState, range: &Range) -> u64 {
-        let distance = u64::from(value.next_use.saturating_sub(self.position)) + 1;
-        match self.function.vregs[range.vreg].origin {
-            Origin::Constant(_) => distance * 8,
-            _ if range.in_memory => distance * 4,
-            _ => distance * 3,
-        }
+    /// How far away a use at `distance` seems: farther if losing the register costs less. A constant needs no memory,
+    /// and a store is cheap if it is done already or can be done at a colder definition.
+    fn remoteness(&self, vreg: VReg, distance: u32, in_memory: bool) -> u32 {
+        let cost = match self.function.vregs[vreg].origin {
+            Origin::Constant(_) => 0.5,
+            _ if in_memory => 1.0,
+            _ => 1.0 + 1.5 * (self.state.values[vreg.index()].frequency / self.function.frequency(self.block)).min(1.0),
+        };
+        ((distance as f32 + 1.0) / cost).to_bits()
     }
 
     fn instruction(&mut self, inst: InstId) {
@@ -205,6 +221,9 @@ impl Walk<'_> {
         }
         self.make_room(demand.defined, demand.blocked_at_write, DEAD);
         self.define(inst, read);
+        let [all, kept] = [self.palette.full, self.palette.across_calls].map(|capacity| capacity.registers[Kind::Word]);
+        self.ranges.is_demanding[self.block.index()] |=
+            self.counts[Kind::Word] > all - kept || demand.blocked_at_write.contains(self.isa.caller_saved);
     }
 
     /// Brings the values that must be read from a register into one, and finds what else the instruction takes.

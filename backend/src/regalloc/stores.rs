@@ -39,6 +39,28 @@ impl Stores {
         }
     }
 
+    /// Once the slots are known: a phi that is stored takes its arguments in its slot as well, if they are mostly there.
+    pub fn store_phis_on_edges(&mut self, function: &Function, ranges: &mut Ranges) {
+        self.costs.fill(0.0);
+        for from in function.blocks() {
+            let Some((_, jump)) = function.phi_edge(from) else { continue };
+            for ((phi, argument), at) in function.phi_arguments(from).zip(function[jump].operands.range().skip(1)) {
+                let instructions = match ranges.of_operand[at] {
+                    _ if ranges.is_in_slot_of(function, phi, argument, at) => 0.0,
+                    Some(_) => 1.0,
+                    None => 2.0,
+                };
+                self.costs[phi.index()] += instructions * function.frequency(from);
+            }
+        }
+        for range in ranges.all.values_mut().filter(|range| range.stores && range.start == Start::Phi) {
+            if self.costs[range.vreg.index()] < 0.9 * function.frequency(range.block) {
+                (range.stores, range.in_memory) = (false, true);
+                ranges.memory_phis.push(range.vreg);
+            }
+        }
+    }
+
     fn place_stores(&mut self, function: &Function, ranges: &mut Ranges) {
         refill(&mut self.costs, function.vregs.len(), 0.0);
         for range in ranges.all.values().filter(|range| range.stores) {

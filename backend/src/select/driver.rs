@@ -70,11 +70,20 @@ impl Tables {
         self.constants.clear();
         self.referents.clear();
         self.entry.clear();
+        self.rebased.clear();
         self.transfer_slot = None;
         self.facts.clear();
         self.facts.resize(
             ir.values.len(),
-            Facts { vreg: VReg::NONE, block: Block::ENTRY, epoch: 0, uses: 0, feeds_phi: false, escapes: false },
+            Facts {
+                vreg: VReg::NONE,
+                block: Block::ENTRY,
+                epoch: 0,
+                uses: 0,
+                feeds_phi: false,
+                rebased: None,
+                escapes: false,
+            },
         );
         let mut epoch = 0;
         for (block, data) in ir.blocks.iter() {
@@ -111,11 +120,14 @@ impl Selection<'_> {
             body = before;
         }
         for &value in body.iter().rev() {
+            self.define_rebased(value);
             if self.is_wanted(value) {
                 self.sequence(value, |cx| cx.select(value))?;
             }
         }
+        phis.iter().for_each(|&phi| self.define_rebased(phi));
         if block == Block::ENTRY {
+            (0..ir.signature.params.len()).for_each(|index| self.define_rebased(ir.param(index)));
             self.sequence(ir[block].insts[0], Selection::select_entry)?;
         } else if !phis.is_empty() {
             let defs: SmallVec<[Operand; 16]> = phis.iter().map(|&phi| self.def(phi)).collect();
@@ -134,6 +146,19 @@ impl Selection<'_> {
         rule(self)?;
         self.tables.emitted[start..].reverse();
         Ok(())
+    }
+
+    /// Emits the sums that [`Selection::rebased`] has promised of a value.
+    #[inline]
+    fn define_rebased(&mut self, value: Value) {
+        let mut next = self.facts(value).rebased;
+        while let Some(index) = next {
+            let (offset, sum, before) = self.tables.rebased[index as usize];
+            let (rules, base, start) = (self.rules, self.reg(value), self.tables.emitted.len());
+            rules.add_offset(self, sum, base, offset);
+            self.tables.emitted[start..].reverse();
+            next = before;
+        }
     }
 
     /// Whether an instruction has an effect, or a result that is asked for and is not a mere name for something else.

@@ -162,6 +162,24 @@ impl Selection<'_> {
         })
     }
 
+    /// Asks for `base + offset`, computed once where `base` is, for the far fields of a large record to share. Gives
+    /// nothing if that place is hotter than this one, or the value has many such sums already.
+    pub fn rebased(&mut self, base: Value, offset: i32) -> Option<VReg> {
+        let facts = *self.facts(base);
+        let known = std::iter::successors(facts.rebased, |&index| self.tables.rebased[index as usize].2)
+            .map(|index| self.tables.rebased[index as usize]);
+        if let Some(sum) = known.clone().find(|sum| sum.0 == offset) {
+            return Some(sum.1);
+        }
+        let is_colder = self.function.frequency(facts.block) <= self.function.frequency(self.block) * 2.0;
+        (is_colder && known.count() < 4 && !self.op(base).is_constant()).then(|| {
+            let sum = self.temporary(self.isa.classes.word);
+            self.tables.facts[base.as_u32() as usize].rebased = Some(self.tables.rebased.len() as u32);
+            self.tables.rebased.push((offset, sum, facts.rebased));
+            sum
+        })
+    }
+
     /// Asks for a base in a register.
     pub fn base_reg(&mut self, base: Base) -> VReg {
         match base {

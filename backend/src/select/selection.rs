@@ -25,6 +25,8 @@ pub(super) struct Facts {
     pub uses: u32,
     /// Whether one of those is a phi's.
     pub feeds_phi: bool,
+    /// The last of its entries in [`Tables::rebased`].
+    pub rebased: Option<u32>,
     /// Whether one of those is neither an address nor the base of a constant offset.
     pub escapes: bool,
 }
@@ -39,6 +41,8 @@ pub(super) struct Tables {
     pub aliases: Vec<(VReg, VReg)>,
     pub constants: FxHashMap<(Class, Constant), VReg>,
     pub referents: FxHashMap<Referent, ReferentId>,
+    /// Sums of a value and an offset that follow its definition, each with the value's entry before it.
+    pub rebased: Vec<(i32, VReg, Option<u32>)>,
     /// The operands of `ENTRY`.
     pub entry: Vec<Operand>,
     /// The current block's instructions: the sequences in reverse, and the one at hand forwards.

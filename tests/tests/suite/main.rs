@@ -9,4 +9,5 @@ mod generated;
 mod interpreter;
 mod legalize;
 mod other_compilers;
+mod reach;
 mod verifiers;

@@ -5,16 +5,19 @@ use cranelift_entity::EntityRef;
 use super::Walk;
 use crate::analysis::Loop;
 use crate::ir::Block;
-use crate::machine::VReg;
+use crate::machine::{Function, VReg};
 use crate::regalloc::next_use::{DEAD, LOOP_EXIT};
 use crate::regalloc::palette::{Counts, Kind};
-use crate::regalloc::ranges::{Edge, Start};
+use crate::regalloc::ranges::{Edge, Ranges, Start};
+
+/// The share of the flow into a block that must bring a value in a register for the block to expect it there.
+const MOST: f32 = 0.7;
 
 /// A value that could be in a register at the start of a block with several predecessors.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Candidate {
     vreg: VReg,
-    /// For a phi, its place in [`Function::operands`](crate::machine::Function::operands).
+    /// For a phi, its place in [`Function::operands`].
     phi: Option<u32>,
     distance: u32,
     /// How much of the flow into the block has it in a register, back edges left out.
@@ -22,7 +25,15 @@ pub(super) struct Candidate {
     in_memory: bool,
     is_constant: bool,
     kind: Kind,
+    /// Whether it may be chosen at all, and whether it is.
+    is_admitted: bool,
     is_chosen: bool,
+}
+
+/// Whether a jump's argument at this place in [`Function::operands`] is in a register or is a constant.
+pub(super) fn is_at_hand(function: &Function, ranges: &Ranges, at: usize) -> bool {
+    ranges.of_operand[at].is_some()
+        || function.operands[at].value().is_some_and(|it| function.constant(it.vreg).is_some())
 }
 
 impl Walk<'_> {
@@ -69,21 +80,29 @@ impl Walk<'_> {
         let candidate = |vreg, phi, distance, arrivals: f32, in_memory| {
             let (kind, is_constant) =
                 (self.palette.kind(function.vregs[vreg].class), function.constant(vreg).is_some());
-            Candidate { vreg, phi, distance, share: arrivals / total, in_memory, is_constant, kind, is_chosen: false }
+            Candidate {
+                vreg,
+                phi,
+                distance,
+                share: arrivals / total,
+                in_memory,
+                is_constant,
+                kind,
+                is_admitted: true,
+                is_chosen: false,
+            }
         };
         state.candidates.clear();
         let phis = function.phis(self.block).map_or(0..0, |phis| function[phis].operands.range());
         for (index, at) in phis.enumerate() {
-            let is_at_hand = |&from: &Block| {
-                let code = &function.code[from];
-                let argument = function[code[code.len() - 1]].operands.start as usize + 1 + index;
-                let is_constant =
-                    function.operands[argument].value().is_some_and(|it| function.constant(it.vreg).is_some());
-                is_constant || ranges.of_operand[argument].is_some()
+            let arrives = |&from: &Block| {
+                let jump = function.code[from][function.code[from].len() - 1];
+                is_at_hand(function, ranges, function[jump].operands.start as usize + 1 + index)
             };
             let distance = self.next_uses.after_operand[at];
             if let Some(phi) = function.operands[at].value().filter(|_| distance != DEAD) {
-                let arrivals = earlier().filter(is_at_hand).map(frequency).sum();
+                state.values[phi.vreg.index()].frequency = function.frequency(self.block);
+                let arrivals = earlier().filter(arrives).map(frequency).sum();
                 state.candidates.push(candidate(phi.vreg, Some(at as u32), distance, arrivals, false));
             }
         }
@@ -105,11 +124,20 @@ impl Walk<'_> {
         }
     }
 
-    /// Chooses the candidates that `wants`, the nearest first, while the registers hold them. `wants` also learns how
-    /// many of those that it has wanted are chosen.
+    fn sort_candidates(&mut self) {
+        let mut candidates = std::mem::take(&mut self.state.candidates);
+        candidates.sort_unstable_by_key(|it| (self.remoteness(it.vreg, it.distance, it.in_memory), it.vreg));
+        self.state.candidates = candidates;
+    }
+
+    /// Chooses the candidates that `wants`, the nearest first, while the registers hold them.
     fn choose(&mut self, chosen: &mut Counts, mut wants: impl FnMut(&Candidate) -> bool) {
         for candidate in &mut self.state.candidates {
-            if !candidate.is_chosen && self.palette.full.has_room(*chosen, candidate.kind) && wants(candidate) {
+            if candidate.is_admitted
+                && !candidate.is_chosen
+                && self.palette.full.has_room(*chosen, candidate.kind)
+                && wants(candidate)
+            {
                 candidate.is_chosen = true;
                 chosen[candidate.kind] += 1;
             }
@@ -118,7 +146,7 @@ impl Walk<'_> {
 
     /// Takes what most of the flow brings in a register: reloading it on the other edges is cheaper than later.
     fn choose_for_merge(&mut self) {
-        let wanted = |candidate: &Candidate| candidate.share >= 0.499;
+        let wanted = |candidate: &Candidate| candidate.share >= MOST;
         let all = self
             .state
             .candidates
@@ -127,7 +155,7 @@ impl Walk<'_> {
             .fold(Counts::default(), |all, it| all.and_one(it.kind));
         let mut chosen = Counts::default();
         if !self.palette.full.excess(all).is_empty() {
-            self.state.candidates.sort_unstable_by_key(|candidate| (candidate.distance, candidate.vreg));
+            self.sort_candidates();
             self.choose(&mut chosen, |candidate| candidate.share > 0.9 && !candidate.is_constant);
         }
         self.choose(&mut chosen, wanted);
@@ -137,19 +165,17 @@ impl Walk<'_> {
     /// never needs.
     fn choose_for_loop(&mut self, id: Loop) {
         let is_used = |candidate: &Candidate| candidate.distance < LOOP_EXIT;
-        self.state.candidates.sort_unstable_by_key(|candidate| (candidate.distance, candidate.vreg));
+        let super::Spiller { candidates, reviews, .. } = self.state;
+        let passing =
+            candidates.iter().filter(|it| !is_used(it)).fold(Counts::default(), |all, it| all.and_one(it.kind));
+        candidates.iter_mut().for_each(|candidate| candidate.is_admitted = reviews.admits(id, candidate.vreg));
+        self.sort_candidates();
         let mut chosen = Counts::default();
         self.choose(&mut chosen, |candidate| is_used(candidate) && !candidate.is_constant);
 
-        let passing = self
-            .state
-            .candidates
-            .iter()
-            .filter(|it| !is_used(it))
-            .fold(Counts::default(), |all, it| all.and_one(it.kind));
         let (mut pressure, full) = (self.next_uses.pressure(id).zip(passing, u32::saturating_sub), self.palette.full);
         self.choose(&mut chosen, |candidate| {
-            let fits = (candidate.is_constant || !is_used(candidate) && candidate.share >= 0.499)
+            let fits = (candidate.is_constant || !is_used(candidate) && candidate.share >= MOST)
                 && full.has_room(pressure, candidate.kind);
             pressure[candidate.kind] += u32::from(fits);
             fits

@@ -96,6 +96,7 @@ fn append_address(cx: &mut Selection<'_>, addressing: Addressing, (base, offset)
         Base::Referent(referent) => cx.constant(GPR, Constant::Address(referent, round, 0)),
         Base::Value(sum) if offset == 0 && append_indexed(cx, addressing, sum, out) => return,
         _ if round == 0 => cx.base_reg(base),
+        Base::Value(base) if let Some(sum) = cx.rebased(base, round) => sum,
         // As an index, the offset is one constant that all its users share.
         _ if addressing != Addressing::Float && offset.unsigned_abs() <= 0xffff => {
             out.extend([cx.base_reg(base), cx.word(offset.abs())].map(Operand::read));
