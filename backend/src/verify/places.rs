@@ -104,7 +104,9 @@ impl Default for Registers {
 impl Registers {
     /// Forgets which registers overlap, since the next function may be for another bank.
     pub fn reset(&mut self) {
-        self.owners.iter().for_each(|owner| self.contents[owner.index()] = None);
+        for owner in &mut self.owners {
+            self.contents[std::mem::replace(owner, Reg::UNASSIGNED).index()] = None;
+        }
         self.contents[Reg::UNASSIGNED.index()] = None;
     }
 
