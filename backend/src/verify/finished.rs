@@ -49,7 +49,7 @@ struct Touched {
 }
 
 impl Touched {
-    #[inline]
+    #[inline(always)]
     fn by(isa: &Isa, function: &Function, it: Decoded<'_>) -> Check<Touched> {
         let mut touched = Touched { reads: it.row.reads, writes: it.row.writes, clobbers: Units::EMPTY };
         for operand in it.operands {

@@ -113,17 +113,18 @@ impl Walk<'_> {
     }
 
     /// Checks the values at a point at which the `blocked` units hold none, and moves on.
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, blocked: Units) -> Check {
         let change = self.changes[self.point as usize];
         self.live = std::array::from_fn(|kind| self.live[kind] + change[kind]);
         self.point += 1;
-        let ([words, singles, doubles], blocked) = (self.live, blocked & self.allowed.all_units());
+        let [words, singles, doubles] = self.live;
         let surely_fits = words <= self.room[0] && singles + 2 * doubles <= self.room[1] && doubles <= self.room[2];
-        if surely_fits && blocked.is_empty() { Ok(()) } else { self.place(blocked) }
+        if surely_fits && !blocked.overlaps(self.allowed.all_units()) { Ok(()) } else { self.place(blocked) }
     }
 
     /// Looks for registers for the live values.
+    #[inline(never)]
     fn place(&self, blocked: Units) -> Check {
         let (isa, [words, singles, doubles]) = (self.isa, self.live.map(|count| count as usize));
         // The callee-saved registers come last, and at a call they are the ones that are free.

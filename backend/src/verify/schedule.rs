@@ -30,7 +30,7 @@ impl Tables {
         self.base = 0;
         for block in function.blocks() {
             let (old, new) = (&snapshot.code[block], &function.code[block]);
-            if !old.iter().eq(new) {
+            if old != new {
                 self.block(isa, snapshot, old, new).in_block(block)?;
                 snapshot.code[block].copy_from_slice(new);
             }

@@ -5,7 +5,7 @@ use cranelift_entity::EntityRef;
 use super::fault::{Check, Locate, block_count, ensure};
 use crate::analysis::Lists;
 use crate::ir::Block;
-use crate::machine::{Function, Inst, InstId, Operand, SlotData, VRegData};
+use crate::machine::{Function, Inst, InstId, Opcode, Operand, SlotData, VRegData};
 use crate::regs::Units;
 
 /// The parts of a [`Function`] that give it its meaning. The SSA verifier has checked every index in them.
@@ -39,6 +39,13 @@ impl Snapshot {
     #[inline]
     pub fn operands(&self, inst: InstId) -> &[Operand] {
         &self.operands[self.inst(inst).operands.range()]
+    }
+
+    /// The definitions of a block's phis.
+    #[inline]
+    pub fn phis(&self, block: Block) -> &[Operand] {
+        let first = self.code[block][0];
+        if self.inst(first).opcode == Opcode::PHIS { self.operands(first) } else { &[] }
     }
 
     /// Checks that `function` still has these blocks, edges, values and clobbers.

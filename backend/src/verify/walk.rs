@@ -3,7 +3,8 @@
 //! Each register and spilled word holds a [token](Token). An original instruction must find its uses' tokens, and
 //! writes those of its definitions; an inserted one moves tokens about. A block starts with nothing but the
 //! allocator's claims for it, and every edge must deliver those: a phi's argument where the phi is claimed, and any
-//! other value as itself. By induction over a path the claims are true, so each block is walked once.
+//! other value as itself. By induction over a path the claims are true, so each block is walked once. A block
+//! whose only predecessor has just been walked needs no claims, and goes on with what that one left.
 //!
 //! A copy from an earlier trip round a loop cannot pass for the current value. It would have to be claimed at the start
 //! of the block that defines the value, and the first path to arrive there has no such copy to deliver.
@@ -19,7 +20,7 @@ use super::snapshot::Snapshot;
 use super::stack::{Memory, StackMap, entry_offset};
 use crate::ir::Block;
 use crate::machine::{
-    Constant, Effects, Function, InstId, Isa, Location, Opcode, Operand, Origin, Slot, SlotKind, VReg, VRegData,
+    Constant, Effects, Function, InstId, Isa, Location, Operand, Origin, Slot, SlotKind, VReg, VRegData,
 };
 use crate::regs::{Allowed, Class, Reg, Units};
 
@@ -58,6 +59,8 @@ pub(super) struct Tables {
     pub map: StackMap,
     pub saves: Vec<Save>,
     flows: Vec<Option<Flow>>,
+    /// How many edges lead to each block.
+    entrances: Vec<u32>,
     /// The value that an edge must deliver for each claimed one: a phi's argument while its edge is checked.
     delivered: Vec<VReg>,
 }
@@ -80,6 +83,8 @@ pub(super) struct Walk<'a> {
     /// The registers whose entry values are in their [`Save`]s.
     pub saved: Units,
     anchors: u32,
+    /// Whether the next block goes on with what the last one left.
+    goes_on: bool,
     must_repeat: bool,
 }
 
@@ -94,6 +99,11 @@ impl Tables {
         self.saves.clear();
         self.delivered.clear();
         self.delivered.extend((0..old.vregs.len()).map(VReg::new));
+        self.entrances.clear();
+        self.entrances.resize(function.blocks().len(), 0);
+        for next in function.blocks().flat_map(|block| &old.successors[block]) {
+            self.entrances[next.index()] += 1;
+        }
         self.flows.clear();
         self.flows.resize(function.blocks().len(), None);
         let (stack_offset, pristine) = (entry_offset(isa), isa.preserved);
@@ -117,6 +127,7 @@ impl Tables {
             stack_pointer: Address::fixed(stack_offset),
             saved: Units::EMPTY,
             anchors: Address::FIXED,
+            goes_on: false,
             must_repeat: true,
         };
         while std::mem::take(&mut walk.must_repeat) {
@@ -129,7 +140,9 @@ impl Tables {
 impl Walk<'_> {
     fn block(&mut self, block: Block) -> Check {
         let (isa, function, snapshot) = (self.isa, self.function, self.snapshot);
-        self.enter(block)?;
+        if !std::mem::take(&mut self.goes_on) {
+            self.enter(block)?;
+        }
         let (mut originals, mut is_ending) = (snapshot.code[block].iter(), false);
         for &id in &function.code[block] {
             let mut step = || {
@@ -147,15 +160,28 @@ impl Walk<'_> {
         if let Some(missing) = originals.next() {
             fail!(CHANGED, "{missing} is missing");
         }
-        let flow = self.flow();
-        snapshot.successors[block].iter().try_for_each(|&next| self.edge(block, next, flow))
+        self.leave(block)
+    }
+
+    fn leave(&mut self, block: Block) -> Check {
+        self.tables.registers.forget(self.excluded);
+        self.last_original = None;
+        for &next in &self.snapshot.successors[block] {
+            let is_sequel = next.index() == block.index() + 1 && self.tables.entrances[next.index()] == 1;
+            if is_sequel && self.snapshot.phis(next).is_empty() {
+                self.goes_on = true;
+            } else {
+                self.edge(block, next, self.flow())?;
+            }
+        }
+        Ok(())
     }
 
     fn enter(&mut self, block: Block) -> Check {
         let Some(flow) = self.tables.flows[block.index()] else {
             fail!(MALFORMED, "the blocks are not numbered in reverse postorder")
         };
-        (self.strays, self.lost_state, self.last_original) = (Units::EMPTY, Units::EMPTY, None);
+        self.lost_state = Units::EMPTY;
         (self.stack_pointer, self.saved) = (Address::fixed(flow.stack_offset), flow.saved);
         if flow.has_moved {
             self.new_anchor();
@@ -216,9 +242,8 @@ impl Walk<'_> {
         }
 
         let snapshot = self.snapshot;
-        let (first, last) = (snapshot.code[to][0], snapshot.code[from][snapshot.code[from].len() - 1]);
-        let phis = if snapshot.inst(first).opcode == Opcode::PHIS { snapshot.operands(first) } else { &[] };
-        let phis = phis.iter().filter_map(Operand::value).map(|phi| phi.vreg);
+        let last = snapshot.code[from][snapshot.code[from].len() - 1];
+        let phis = snapshot.phis(to).iter().filter_map(Operand::value).map(|phi| phi.vreg);
         for (phi, argument) in phis.clone().zip(snapshot.operands(last).iter().filter_map(Operand::value)) {
             self.tables.delivered[phi.index()] = argument.vreg;
         }
@@ -262,7 +287,7 @@ impl Walk<'_> {
     }
 
     /// What a place holds when it holds a value of the snapshot.
-    #[inline]
+    #[inline(always)]
     pub fn content_of(&self, vreg: VReg) -> Content {
         let VRegData { class, origin } = self.snapshot.vregs[vreg.index()];
         let token = match origin {
