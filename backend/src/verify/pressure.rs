@@ -26,7 +26,9 @@ impl Tables {
         let room = classes.map(|class| allowed.order(class).len() as i32);
         let mut walk = Walk { isa, allowed, function, ranges, changes: &self.changes, room, live: [0; 3], point: 0 };
         for block in function.blocks() {
-            walk.step(Units::EMPTY).and_then(|()| walk.step(Units::EMPTY)).in_block(block)?;
+            // A block's first number belongs to no instruction; its entries start at that number's second point.
+            walk.advance();
+            walk.step(Units::EMPTY).in_block(block)?;
             for &id in &function.code[block] {
                 decode(isa, function, id).and_then(|it| walk.instruction(it)).at(id).in_block(block)?;
             }
@@ -67,9 +69,15 @@ struct Walk<'a> {
 impl Walk<'_> {
     #[inline]
     fn instruction(&mut self, it: Decoded<'_>) -> Check {
+        // The edge's copies come before a jump with arguments, so what is in registers there is the next block's.
+        if it.inst.opcode == Opcode::JUMP && it.operands.len() > 1 {
+            self.advance();
+            self.advance();
+            return Ok(());
+        }
         let (mut at_read, mut at_write) = (Units::EMPTY, it.row.writes);
-        // Phis and their arguments may all be in memory.
-        let operands = if matches!(it.inst.opcode, Opcode::PHIS | Opcode::JUMP) { &[] } else { it.operands };
+        // Phis may all be in memory.
+        let operands = if it.inst.opcode == Opcode::PHIS { &[] } else { it.operands };
         for (index, operand) in operands.iter().enumerate() {
             if let Operand::Clobbers(id) = *operand {
                 at_write |= self.function.clobbers.get(id).copied().unwrap_or_default();
@@ -112,12 +120,17 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Checks the values at a point at which the `blocked` units hold none, and moves on.
-    #[inline(always)]
-    fn step(&mut self, blocked: Units) -> Check {
+    #[inline]
+    fn advance(&mut self) {
         let change = self.changes[self.point as usize];
         self.live = std::array::from_fn(|kind| self.live[kind] + change[kind]);
         self.point += 1;
+    }
+
+    /// Checks the values at a point at which the `blocked` units hold none, and moves on.
+    #[inline(always)]
+    fn step(&mut self, blocked: Units) -> Check {
+        self.advance();
         let [words, singles, doubles] = self.live;
         let surely_fits = words <= self.room[0] && singles + 2 * doubles <= self.room[1] && doubles <= self.room[2];
         if surely_fits && !blocked.overlaps(self.allowed.all_units()) { Ok(()) } else { self.place(blocked) }

@@ -10,4 +10,5 @@ mod interpreter;
 mod legalize;
 mod other_compilers;
 mod reach;
+mod schedule;
 mod verifiers;

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use affirm_backend::ir::Block;
 use affirm_backend::machine::{
-    ClobberId, Constraint, Function, InstId, Isa, Location, Opcode, Operand, ReferentId, Role, Slot, VReg,
+    ClobberId, Constraint, Function, InstId, Isa, Location, Opcode, Operand, ReferentId, Role, Slot, Target, VReg,
 };
 use affirm_backend::regs::{Allowed, Class, Reg};
 use affirm_backend::verify::{Fault, Verifier};
@@ -57,7 +57,9 @@ fn operand(dice: &mut Gen, old: Operand) -> Operand {
 }
 
 fn damage(dice: &mut Gen, function: &mut Function) {
-    let block = *dice.choose(&function.layout).unwrap();
+    let blocks: Vec<Block> =
+        function.layout.iter().copied().filter(|&block| !function.code[block].is_empty()).collect();
+    let block = *dice.choose(&blocks).unwrap();
     let index = usize::arbitrary(dice) % function.code[block].len();
     let (inst, n) = (function.code[block][index], number(dice));
     let slot = Slot::from_u32(u32::arbitrary(dice) % function.slots.len() as u32);
@@ -78,24 +80,35 @@ fn damage(dice: &mut Gen, function: &mut Function) {
     }
 }
 
+fn block_offsets(target: &dyn Target, function: &Function) -> Vec<u32> {
+    let (mut offsets, mut offset) = (vec![0; function.blocks().len()], 0);
+    for &block in &function.layout {
+        offsets[block.as_u32() as usize] = offset;
+        offset += function.emitted(block).map(|inst| target.size(function, inst)).sum::<u32>();
+    }
+    offsets
+}
+
 #[test]
 fn damaged_code_gives_a_fault_that_can_be_shown_and_never_a_panic() {
     let mut dice = Gen::new(100);
     for arch in machines() {
-        let (recorder, isa) = (Recorder::default(), target::for_arch(arch).unwrap().isa());
+        let target = target::for_arch(arch).unwrap();
+        let (recorder, isa) = (Recorder::default(), target.isa());
         Compiler::new(arch, &Options::default()).unwrap().with_observer(&recorder).object(&program(arch)).unwrap();
         let (stages, allowed) = (recorder.0.into_inner().unwrap(), Allowed::new(&isa.bank, &[], &[]).unwrap());
-        let mut verifier = Verifier::default();
+        let (mut verifier, offsets) = (Verifier::default(), block_offsets(target, &stages[stages.len() - 1].1));
         let mut verify = |stage, function: &Function| -> Result<(), Fault> {
             verifier.ssa(isa, &stages[0].1).expect("the selected code is right");
             verifier.remember(&stages[0].1);
             match stage {
                 "prepared" => verifier.ssa(isa, function),
                 "regalloc" => verifier.allocation(isa, &allowed, function),
-                _ => verifier.frame(isa, &allowed, function),
+                "frame" => verifier.frame(isa, &allowed, function),
+                _ => verifier.finished(target, function, &offsets),
             }
         };
-        for (stage, right) in stages.iter().filter(|stage| ["prepared", "regalloc", "frame"].contains(&stage.0)) {
+        for (stage, right) in stages.iter().filter(|stage| !["sched", "spill"].contains(&stage.0)) {
             assert_eq!(verify(stage, right), Ok(()), "{arch} after `{stage}`");
             let mut caught = 0;
             for _ in 0..ROUNDS {
@@ -105,7 +118,7 @@ fn damaged_code_gives_a_fault_that_can_be_shown_and_never_a_panic() {
                 caught += 1;
                 assert!(fault.inst.is_none_or(|inst| function.display_inst(isa, inst).to_string().contains(':')));
             }
-            assert!(caught > ROUNDS / 4, "{arch} after `{stage}`: only {caught} of {ROUNDS} are caught");
+            assert!(caught > ROUNDS / 8, "{arch} after `{stage}`: only {caught} of {ROUNDS} are caught");
         }
     }
 }

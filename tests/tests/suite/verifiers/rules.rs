@@ -1,12 +1,14 @@
 //! For each rule, a corruption of right code that breaks it.
 
-use affirm_backend::ir::Block;
-use affirm_backend::machine::{Constraint, Effects, Form, Location, Opcode, Operand, RegOperand, Role, SlotKind, VReg};
+use affirm_backend::ir::{Block, Span};
+use affirm_backend::machine::{
+    Constraint, Effects, Form, Inst, Location, Opcode, Operand, RegOperand, Role, SlotKind, VReg,
+};
 use affirm_backend::regs::Units;
 use affirm_backend::verify::RULES;
 use affirm_backend::{Error, Verify};
 
-use super::code::{Code, Corruption, compile, machines, program};
+use super::code::{Code, Corruption, Site, compile, machines, program};
 
 /// Checks that on every machine whose code has a place for the corruption, that stage is blamed under that rule.
 fn breaks(rule: &str, stage: &'static str, corruption: Corruption) {
@@ -72,6 +74,10 @@ fn drop_reload(code: &mut Code<'_>) -> Option<()> {
             && code.feeds(first, second)
     })?;
     code.remove(site)
+}
+
+fn slot_of_branch(code: &Code<'_>) -> Option<Site> {
+    code.pair(|slot, branch| code.function[slot].form.is_in_slot() && code.has(branch, Effects::BRANCH))
 }
 
 cases! {
@@ -240,6 +246,23 @@ cases! {
     };
     a_delayed_instruction_without_a_branch_is_caught: "final/delay-slot" after "final", |code| {
         code.with_effect(Effects::LOAD).map(|site| code.function[site.inst].form = Form::Delayed)
+    };
+    an_empty_delay_slot_is_caught: "final/delay-slot" after "final", |code| {
+        let site = code.sites().find(|site| code.function[site.inst].form == Form::Delayed)?;
+        code.function[site.inst].form = Form::Plain;
+        Some(())
+    };
+    a_delay_slot_that_feeds_its_branch_is_caught: "final/delay-slot" after "final", |code| {
+        let site = slot_of_branch(code)?;
+        let tested = code.function.operands(code.function.code[site.block][site.index + 1])[0].reg()?;
+        code.function.set_operands(site.inst, &[Operand::def_reg(tested)]);
+        code.function[site.inst].form = Form::Delayed;
+        Some(())
+    };
+    a_store_brought_forward_across_a_branch_is_caught: "final/delay-slot" after "final", |code| {
+        let (site, store) = (slot_of_branch(code)?, code.with_effect(Effects::STORE)?.inst);
+        code.function[site.inst] = Inst { form: Form::Advanced, operands: Span::default(), ..code.function[store] };
+        Some(())
     };
     a_read_of_a_register_that_a_call_destroyed_is_caught: "final/undefined-read" after "final", |code| {
         let call = code.with_effect(Effects::CALL)?.inst;
