@@ -1,0 +1,44 @@
+//! Why a command ends badly.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use affirm_backend::Error;
+
+/// A message for standard error, and the status to exit with.
+pub struct Failure {
+    /// Empty when the cause has been printed already.
+    message: String,
+    status: u8,
+}
+
+impl Failure {
+    /// Bad usage or input.
+    pub fn usage(message: impl Display) -> Failure {
+        Failure { message: format!("error: {message}"), status: 2 }
+    }
+
+    /// A failure whose cause is on standard error already.
+    pub fn reported(status: u8) -> Failure {
+        Failure { message: String::new(), status }
+    }
+
+    /// An error in compiling `text`, which came from the file `name`.
+    pub fn in_text(error: &Error, name: &str, text: &str) -> Failure {
+        Failure { message: error.render(name, text), status: error.exit_status() }
+    }
+
+    /// Prints the message and gives the status.
+    pub fn report(self) -> u8 {
+        if !self.message.is_empty() {
+            _ = writeln!(io::stderr(), "{}", self.message.trim_end());
+        }
+        self.status
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        Failure::in_text(&error, "", "")
+    }
+}

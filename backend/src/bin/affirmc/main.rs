@@ -1,0 +1,71 @@
+//! The compiler's command line.
+
+#![forbid(unsafe_code)]
+
+mod cc;
+mod failure;
+mod files;
+mod settings;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use affirm_backend::Compiler;
+use affirm_backend::ir::Arch;
+use clap::Parser;
+
+use self::failure::Failure;
+use self::settings::{Product, Settings};
+
+/// Compiles LLVM IR text to an ELF object or GNU assembly, and verifies its own work.
+#[derive(Parser)]
+#[command(name = "affirmc", version, after_help = "`affirmc cc --target T ...` stands in for a C compiler.")]
+struct Arguments {
+    /// The LLVM IR text to compile; `-` is standard input
+    #[arg(required_unless_present = "print_regs")]
+    input: Option<PathBuf>,
+
+    /// Where to write; `-` is standard output [default: the input's name with .o or .s, in this directory]
+    #[arg(short, value_name = "OUT")]
+    output: Option<PathBuf>,
+
+    /// Write GNU assembly, not an object
+    #[arg(short = 'S')]
+    assembly: bool,
+
+    /// The machine to compile for [default: the module's triple]
+    #[arg(long, value_enum, ignore_case = true)]
+    target: Option<Arch>,
+
+    /// Print the target's registers and classes, with those that allocation may use
+    #[arg(long, requires = "target", help_heading = "Registers")]
+    print_regs: bool,
+
+    #[command(flatten)]
+    settings: Settings,
+}
+
+fn main() -> ExitCode {
+    let mut words = std::env::args_os().skip(1);
+    let is_cc = words.next().is_some_and(|word| word == "cc");
+    let result = if is_cc { cc::run(words.collect()) } else { run(&Arguments::parse()) };
+    result.map_or_else(|failure| ExitCode::from(failure.report()), |()| ExitCode::SUCCESS)
+}
+
+fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let standard = Path::new(files::STANDARD);
+    let settings = &arguments.settings;
+    if let Some(arch) = arguments.target.filter(|_| arguments.print_regs) {
+        return files::write(standard, Compiler::new(arch, &settings.options)?.describe_registers().as_bytes());
+    }
+    let input = arguments.input.as_deref().unwrap_or(standard);
+    let product = if arguments.assembly { Product::Assembly } else { Product::Object };
+    let output = match &arguments.output {
+        Some(output) => output.clone(),
+        None if input == standard => standard.into(),
+        None => files::named_after(input, product.extension()),
+    };
+    files::require_distinct(input, &output)?;
+    settings.start_threads()?;
+    files::write(&output, &settings.compile(&files::name(input), &files::read(input)?, arguments.target, product)?)
+}
