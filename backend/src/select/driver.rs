@@ -78,6 +78,7 @@ impl Tables {
             Facts {
                 vreg: VReg::NONE,
                 block: Block::ENTRY,
+                index: 0,
                 epoch: 0,
                 uses: 0,
                 feeds_phi: false,
@@ -87,9 +88,9 @@ impl Tables {
         );
         let mut epoch = 0;
         for (block, data) in ir.blocks.iter() {
-            for &value in &data.insts {
+            for (index, &value) in (0..).zip(&data.insts) {
                 let (op, facts) = (ir[value].op, &mut self.facts[value.index()]);
-                (facts.block, facts.epoch) = (block, epoch);
+                (facts.block, facts.index, facts.epoch) = (block, index, epoch);
                 epoch += u32::from(op.has_effect());
                 let address = match (op, ir.args(value)) {
                     (Op::Load(_) | Op::LoadNarrow(..), _) => Some(0),

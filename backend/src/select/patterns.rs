@@ -34,7 +34,7 @@ pub enum Condition {
     True(Value),
 }
 
-impl Selection<'_> {
+impl<'a> Selection<'a> {
     /// The value as a number, if it is an integer constant.
     #[inline]
     pub fn int(&self, value: Value) -> Option<i32> {
@@ -212,21 +212,35 @@ impl Selection<'_> {
         }
     }
 
+    /// The instructions before and after one of the block at hand.
+    pub fn neighbours(&self, value: Value) -> (&'a [Value], &'a [Value]) {
+        let (insts, at) = (&self.ir[self.block].insts, self.facts(value).index as usize);
+        (&insts[..at], &insts[at + 1..])
+    }
+
+    /// Whether one instruction of a block comes before another.
+    pub fn precedes(&self, a: Value, b: Value) -> bool {
+        self.facts(a).index < self.facts(b).index
+    }
+
     /// The remainder that goes with a quotient of the block at hand, or the reverse, if one stands close by. The two
-    /// are each other's partner, and the lesser comes first.
+    /// are each other's partner.
     pub fn division_partner(&self, value: Value) -> Option<Value> {
         use BinaryOp::{SDiv, SRem, UDiv, URem};
-        let insts = &self.ir[self.block].insts;
         let find = |value: Value| {
-            let at = insts.binary_search(&value).ok()?;
-            let is_partner = |&(index, &other): &(usize, &Value)| {
+            let is_partner = |&&other: &&Value| {
                 let (Op::Binary(a, _), Op::Binary(b, _)) = (self.op(value), self.op(other)) else { return false };
                 matches!((a, b), (SDiv, SRem) | (SRem, SDiv) | (UDiv, URem) | (URem, UDiv))
                     && self.ir.args(value) == self.ir.args(other)
-                    && (index < at) == (other < value)
             };
-            let start = at.saturating_sub(PARTNER_DISTANCE);
-            (start..=at + PARTNER_DISTANCE).zip(&insts[start..]).find(is_partner).map(|(_, &other)| other)
+            let (before, after) = self.neighbours(value);
+            before
+                .iter()
+                .rev()
+                .take(PARTNER_DISTANCE)
+                .chain(after.iter().take(PARTNER_DISTANCE))
+                .find(is_partner)
+                .copied()
         };
         find(value).filter(|&partner| find(partner) == Some(value))
     }

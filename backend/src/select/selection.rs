@@ -19,6 +19,8 @@ pub(super) struct Facts {
     pub vreg: VReg,
     /// The block of an instruction; the entry for anything else.
     pub block: Block,
+    /// Its place in that block.
+    pub index: u32,
     /// How many instructions with an effect come before it in the function.
     pub epoch: u32,
     /// How many operands name it.

@@ -20,7 +20,7 @@ const MAX_PHIS: usize = 8;
 
 /// Which flags mean that a condition holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Verdict {
+pub enum Verdict {
     Code(u8),
     /// Equal and ordered.
     FloatEqual,
@@ -28,13 +28,13 @@ enum Verdict {
     FloatUnequal,
 }
 
-fn code_of(cond: IntCond) -> u8 {
+pub fn code_of(cond: IntCond) -> u8 {
     [EQUAL, NOT_EQUAL, BELOW, ABOVE_OR_EQUAL, ABOVE, BELOW_OR_EQUAL, LESS, GREATER_OR_EQUAL, GREATER, LESS_OR_EQUAL]
         [cond as usize]
 }
 
 /// Emits what sets the flags for a condition.
-fn test(cx: &mut Selection<'_>, condition: Condition) -> Verdict {
+pub fn test(cx: &mut Selection<'_>, condition: Condition) -> Verdict {
     Verdict::Code(match condition {
         Condition::Int(cond, a, b) => match cx.int(b) {
             Some(number) => test_constant(cx, cond, a, number),
@@ -57,7 +57,8 @@ fn test_constant(cx: &mut Selection<'_>, cond: IntCond, a: Value, number: i32) -
     };
     if number == 0
         && cond.is_equality()
-        && let Some(operands) = cx.fold(a, BinaryOp::And)
+        && let Some(operands) = cx.binary(a, BinaryOp::And)
+        && (cx.can_fold(a) || cx.int(operands[1]).is_some() && cx.is_near(a) && !cx.is_asked_for(a))
     {
         return test_bits(cx, operands) ^ u8::from(cond == IntCond::Eq);
     }
@@ -260,7 +261,7 @@ fn compare_floats(cx: &mut Selection<'_>, cond: FloatCond, a: Value, b: Value) -
 }
 
 /// Puts a condition in the carry flag, if one `cmp` can, and tells whether the carry is set when it holds.
-fn test_carry(cx: &mut Selection<'_>, condition: Condition) -> Option<bool> {
+pub fn test_carry(cx: &mut Selection<'_>, condition: Condition) -> Option<bool> {
     use IntCond::*;
     let cond = match condition {
         Condition::Int(cond, a, b) => match (cond, cx.int(b)) {
@@ -338,61 +339,4 @@ pub fn materialize(cx: &mut Selection<'_>, value: Value) {
     };
     let def = cx.def(value);
     cx.emit(MOVZB, &[def, byte.within(BYTE)]);
-}
-
-pub fn select(cx: &mut Selection<'_>, value: Value) {
-    let (result, [truth, chosen, other]) = (cx.result(value), cx.args(value));
-    let condition = cx.condition(truth);
-    if float::extremum(cx, value, condition) || select_difference(cx, value, condition) {
-        return;
-    }
-    let (class, is_mask) =
-        (cx.function.vregs[result].class, [chosen, other].map(|it| cx.int(it)) == [Some(-1), Some(0)]);
-    let verdict = match is_mask.then(|| test_carry(cx, condition)).flatten() {
-        Some(true) => {
-            cx.emit(BORROW, &[Operand::def(result)]);
-            return;
-        }
-        Some(false) => Verdict::Code(ABOVE_OR_EQUAL),
-        None => test(cx, condition),
-    };
-    let Verdict::Code(code) = verdict else {
-        let [unequal, equal] = if verdict == Verdict::FloatUnequal { [chosen, other] } else { [other, chosen] };
-        let (ordered, unequal, equal) = (cx.temporary(class), cx.read(unequal), cx.read(equal));
-        cx.emit(SELECT, &[Operand::hinted(ordered, 1), equal, unequal]).variant = NOT_EQUAL;
-        cx.emit(SELECT, &[Operand::hinted(result, 1), Operand::read(ordered), unequal]).variant = PARITY;
-        return;
-    };
-    // The result takes over the register of `kept`, which had best be free to go.
-    let rank = |value| {
-        let (is_constant, is_carried) = (cx.op(value).is_constant(), matches!(cx.op(value), Op::Phi(_)));
-        let dies = cx.can_fold(value) && !is_constant;
-        (class != WORD || !is_in_memory(cx, value), dies, is_constant, is_carried, value)
-    };
-    let (kept, moved, code) =
-        if rank(chosen) > rank(other) { (chosen, other, code ^ 1) } else { (other, chosen, code) };
-    let kept = cx.read(kept);
-    let moved = if class == WORD { place(cx, moved) } else { Source::Operand(cx.read(moved)) };
-    match moved {
-        Source::Operand(moved) => cx.emit(SELECT, &[Operand::hinted(result, 1), kept, moved]),
-        memory => memory.emit(cx, CMOV, &[Operand::tied(result, 1), kept], &[]),
-    }
-    .variant = code;
-}
-
-/// Selects a choice between the difference of the two words that it compares and something else, if it is one: the
-/// subtraction sets the flags.
-fn select_difference(cx: &mut Selection<'_>, value: Value, condition: Condition) -> bool {
-    let (Condition::Int(cond, a, b), [_, chosen, other]) = (condition, cx.args(value)) else { return false };
-    let difference = |cond: IntCond, value, other| match cx.fold(value, BinaryOp::Sub)? {
-        operands if operands == [a, b] => Some((cond, operands, other)),
-        operands => (operands == [b, a]).then_some((cond.swapped(), operands, other)),
-    };
-    let found = difference(cond.inverse(), chosen, other).or_else(|| difference(cond, other, chosen));
-    let Some((cond, operands, other)) = found else { return false };
-    let difference = cx.temporary(WORD);
-    two_address(cx, SUB, difference, operands);
-    let operands = [Operand::hinted(cx.result(value), 1), Operand::read(difference), cx.read(other).or_slot()];
-    cx.emit(SELECT, &operands).variant = code_of(cond);
-    true
 }

@@ -3,16 +3,16 @@
 use super::address::{is_in_memory, place, pooled};
 use super::insts::*;
 use super::regs::DOUBLE;
-use crate::ir::{BinaryOp, CastOp, FloatCond, Type, UnaryOp, Value};
+use crate::ir::{BinaryOp, CastOp, Type, UnaryOp, Value};
 use crate::machine::{Opcode, Operand, VReg};
-use crate::select::{Condition, Selection};
+use crate::select::Selection;
 
 /// The first row for a single and the second for a double.
 pub fn by_precision(cx: &Selection<'_>, value: Value, [single, double]: [Opcode; 2]) -> Opcode {
     if cx.ty(value) == Type::F32 { single } else { double }
 }
 
-fn two_address(cx: &mut Selection<'_>, value: Value, opcodes: [Opcode; 2], [a, b]: [Value; 2]) {
+pub fn two_address(cx: &mut Selection<'_>, value: Value, opcodes: [Opcode; 2], [a, b]: [Value; 2]) {
     let (opcode, before) = (by_precision(cx, value, opcodes), [Operand::tied(cx.result(value), 1), cx.read(a)]);
     place(cx, b).emit(cx, opcode, &before, &[]);
 }
@@ -77,23 +77,4 @@ pub fn cast(cx: &mut Selection<'_>, value: Value, op: CastOp) {
         }
         _ => unreachable!("{op:?} is not legal"),
     }
-}
-
-/// Selects a choice between the two floats that it compares as one instruction, if it is one. `min` and `max` give
-/// their second operand when the two are equal or unordered.
-pub fn extremum(cx: &mut Selection<'_>, value: Value, condition: Condition) -> bool {
-    let (Condition::Float(mut cond, a, b), [_, mut chosen, mut other]) = (condition, cx.args(value)) else {
-        return false;
-    };
-    if matches!(cond, FloatCond::Uge | FloatCond::Ule) {
-        (cond, chosen, other) = (cond.inverse(), other, chosen);
-    }
-    let cond = if [chosen, other] == [b, a] { cond.swapped() } else { cond };
-    match cond {
-        _ if [chosen, other] != [a, b] && [chosen, other] != [b, a] => return false,
-        FloatCond::Olt => two_address(cx, value, [MINSS, MINSD], [chosen, other]),
-        FloatCond::Ogt => two_address(cx, value, [MAXSS, MAXSD], [chosen, other]),
-        _ => return false,
-    }
-    true
 }

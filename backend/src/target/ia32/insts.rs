@@ -78,6 +78,8 @@ const XMM_LOAD: Format = register_first(&[Register(Xmm), Memory]);
 const XMM_STORE: Format = place_first(&[Memory, Register(Xmm)]);
 const FLOAT: Format = register_first(&[Register(Xmm), Tied, Place(Xmm)]);
 const FLOAT_LOAD: Format = register_first(&[Register(Xmm), Tied, Memory]);
+const MASK: Format = register_first(&[Register(Xmm), Tied, Place(Xmm), Count]);
+const MASK_LOAD: Format = register_first(&[Register(Xmm), Tied, Memory, Count]);
 const PACKED: Format = register_first(&[Register(Xmm), Tied, Register(Xmm)]);
 const X87: Format = place_first(&[Memory]);
 const PSEUDO: Format = format(Family::Pseudo, &[]);
@@ -125,6 +127,7 @@ rows! {
     MOV = "movl", format(Family::Move, &[Place(Word), Source(Word)]), 0, PLAIN
         => MOV_LOAD: format(Family::Move, &[Register(Word), Memory]);
     STORE = "mov", sized(Family::Move, &[Memory, Source(Variable)]), 0, STORING;
+    STORE_HIGH = "movb", place_first(&[Memory, Register(High)]), 0x88, STORING;
     MOVZB = "movzbl", register_first(&[Register(Word), Place(Byte)]), 0x0fb6, PLAIN => MOVZB_LOAD: WORD_LOAD;
     MOVZB_HIGH = "movzbl", register_first(&[Register(Word), Register(High)]), 0x0fb6, PLAIN.latency(2);
     MOVZW = "movzwl", register_first(&[Register(Word), Place(Half)]), 0x0fb7, PLAIN => MOVZW_LOAD: WORD_LOAD;
@@ -219,6 +222,10 @@ rows! {
     PUNPCKLDQ = "punpckldq", PACKED, 0x66_0f62, PLAIN;
     PSHUFD = "pshufd", register_first(&[Register(Xmm), Register(Xmm), Count]), 0x66_0f70, PLAIN;
     ZERO_XMM = "xorps", register_first(&[Twice(Xmm)]), 0x0f57, PLAIN;
+    ANDPS = "andps", PACKED, 0x0f54, PLAIN, COMMUTES;
+    XORPS = "xorps", PACKED, 0x0f57, PLAIN, COMMUTES;
+    ANDNPS = "andnps", PACKED, 0x0f55, PLAIN;
+    ORPS = "orps", PACKED, 0x0f56, PLAIN, COMMUTES;
     /// The packed operations read sixteen aligned bytes.
     ANDPS_LOAD = "andps", FLOAT_LOAD, 0x0f54, load(PLAIN);
     XORPS_LOAD = "xorps", FLOAT_LOAD, 0x0f57, load(PLAIN);
@@ -235,6 +242,8 @@ rows! {
     MINSD = "minsd", FLOAT, 0xf2_0f5d, PLAIN.latency(4) => MINSD_LOAD: FLOAT_LOAD;
     MAXSS = "maxss", FLOAT, 0xf3_0f5f, PLAIN.latency(4) => MAXSS_LOAD: FLOAT_LOAD;
     MAXSD = "maxsd", FLOAT, 0xf2_0f5f, PLAIN.latency(4) => MAXSD_LOAD: FLOAT_LOAD;
+    CMPSS = "cmpss", MASK, 0xf3_0fc2, PLAIN.latency(4) => CMPSS_LOAD: MASK_LOAD;
+    CMPSD = "cmpsd", MASK, 0xf2_0fc2, PLAIN.latency(4) => CMPSD_LOAD: MASK_LOAD;
     SQRTSS = "sqrtss", XMM_FROM_XMM, 0xf3_0f51, PLAIN.latency(12) => SQRTSS_LOAD: XMM_LOAD;
     SQRTSD = "sqrtsd", XMM_FROM_XMM, 0xf2_0f51, PLAIN.latency(18) => SQRTSD_LOAD: XMM_LOAD;
     UCOMISS = "ucomiss", XMM_FROM_XMM, 0x0f2e, FLAGS.latency(3) => UCOMISS_LOAD: XMM_LOAD;

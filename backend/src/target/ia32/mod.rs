@@ -2,6 +2,7 @@
 
 mod abi;
 mod address;
+mod choose;
 mod compare;
 mod encode;
 mod float;

@@ -3,7 +3,7 @@
 use super::address::{self, Source, immediate, immediate_or_register, is_in_memory, loaded_bits, place, source};
 use super::insts::*;
 use super::regs::{EAX, EBP, ECX, EDX, ESP, WORD};
-use super::{compare, float, store};
+use super::{choose, compare, float, store};
 use crate::Error;
 use crate::ir::{BinaryOp, Extension, Flags, Intrinsic, Narrow, Op, Ordering, TernaryOp, Type, UnaryOp, Value};
 use crate::machine::{Constant, Opcode, Operand, Slot, VReg};
@@ -22,7 +22,7 @@ pub fn select(cx: &mut Selection<'_>, value: Value) -> Result<(), Error> {
         Op::Ternary(op) => funnel_shift(cx, value, op),
         Op::Cast(op, _) => float::cast(cx, value, op),
         Op::ICmp(_) | Op::FCmp(_) => compare::materialize(cx, value),
-        Op::Select => compare::select(cx, value),
+        Op::Select => choose::select(cx, value),
         Op::MulWide(extension) => multiply_wide(cx, value, extension),
         Op::SignExtend(narrow) => {
             let ([operand], def) = (cx.args(value), cx.def(value));
@@ -117,6 +117,12 @@ fn binary(cx: &mut Selection<'_>, value: Value, op: BinaryOp) {
         _ if cx.binary(value, BinaryOp::Add).is_some() => add(cx, value, result),
         (BinaryOp::Sub, _) if compare::add_truth(cx, result, a, b, -1) => {}
         (BinaryOp::Sub, _) if cx.int(a) == Some(0) => in_place(cx, NEG, result, b, &[]),
+        (BinaryOp::Sub, _) if let Some(word) = magnitude_of(cx, a, b) => {
+            let negated = cx.temporary(WORD);
+            in_place(cx, NEG, negated, word, &[]);
+            let operands = [Operand::hinted(result, 1), Operand::read(negated), cx.read(word).or_slot()];
+            cx.emit(SELECT, &operands).variant = code::SIGN;
+        }
         (BinaryOp::Sub, _) => two_address(cx, SUB, result, [a, b]),
         (BinaryOp::And, Some(0xff)) => mask(cx, result, a, Narrow::Byte),
         (BinaryOp::And, Some(0xffff)) => mask(cx, result, a, Narrow::Half),
@@ -161,6 +167,12 @@ fn binary(cx: &mut Selection<'_>, value: Value, op: BinaryOp) {
         (BinaryOp::UDiv | BinaryOp::SDiv | BinaryOp::URem | BinaryOp::SRem, _) => divide(cx, value, op),
         _ => unreachable!("{op:?} is not legal"),
     }
+}
+
+/// The word whose absolute value `a - b` is, as `(word ^ sign) - sign`.
+fn magnitude_of(cx: &Selection<'_>, a: Value, b: Value) -> Option<Value> {
+    let ((word, 31), terms) = (cx.with_constant(b, BinaryOp::AShr)?, cx.fold(a, BinaryOp::Xor)?) else { return None };
+    (terms == [word, b] || terms == [b, word]).then_some(word)
 }
 
 fn add(cx: &mut Selection<'_>, value: Value, result: VReg) {
@@ -247,7 +259,7 @@ fn multiply_wide(cx: &mut Selection<'_>, value: Value, extension: Extension) {
 
 fn divide(cx: &mut Selection<'_>, value: Value, op: BinaryOp) {
     let other = match cx.division_partner(value) {
-        Some(earlier) if earlier < value => {
+        Some(earlier) if cx.precedes(earlier, value) => {
             cx.reg(earlier);
             return;
         }

@@ -2,7 +2,7 @@
 
 use super::address::{self, Address, immediate_of, immediate_or_register, narrow_operand, width_variant};
 use super::insts::*;
-use super::regs::DOUBLE;
+use super::regs::{BYTE, DOUBLE};
 use super::{compare, select};
 use crate::ir::{BinaryOp, Narrow, Op, Type, Value};
 use crate::machine::{Operand, VReg};
@@ -16,6 +16,10 @@ pub fn store(cx: &mut Selection<'_>, store: Value, narrow: Option<Narrow>) {
     let to = address::accessed(cx, store);
     match narrow {
         Some(Narrow::Byte) if compare::store_truth(cx, value, &to) => {}
+        Some(Narrow::Byte) if let Some(word) = second_byte_of(cx, value) => {
+            let word = cx.read(word).within(BYTE);
+            to.emit(cx, STORE_HIGH, &[], &[word]);
+        }
         Some(narrow) => {
             let source = narrow_operand(cx, value, narrow);
             to.emit(cx, STORE, &[], &[source]).variant = width_variant(Some(narrow));
@@ -25,6 +29,12 @@ pub fn store(cx: &mut Selection<'_>, store: Value, narrow: Option<Narrow>) {
             store_whole(cx, value, &to);
         }
     }
+}
+
+/// The word in a register whose second byte is the low byte of `value`.
+fn second_byte_of(cx: &Selection<'_>, value: Value) -> Option<Value> {
+    let (word, 8) = cx.with_constant(value, BinaryOp::LShr)? else { return None };
+    (cx.can_fold(value) && !matches!(cx.op(word), Op::LoadNarrow(..))).then_some(word)
 }
 
 /// Stores a value of any class.

@@ -19,7 +19,7 @@ use crate::machine::Operand::{Imm, OnStack};
 use crate::machine::{Effects, InstId, Operand, Slot};
 
 /// The bytes that pushes must save to be worth one more instruction, in a block that runs once in a call.
-const BYTES_PER_INSTRUCTION: f32 = 8.0;
+const BYTES_PER_INSTRUCTION: f32 = 3.0;
 
 /// The store of one word of the arguments, by its place in the new list.
 #[derive(Clone, Copy)]
