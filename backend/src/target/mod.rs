@@ -3,6 +3,7 @@
 pub mod arm;
 mod ia32;
 pub mod mips;
+pub mod ppc32;
 
 use crate::Error;
 use crate::ir::Arch;
@@ -15,6 +16,6 @@ pub fn for_arch(arch: Arch) -> Result<&'static dyn Rules, Error> {
         Arch::Ia32 => Ok(&ia32::Ia32),
         Arch::Mips => Ok(&mips::Mips { big_endian: true }),
         Arch::Mipsel => Ok(&mips::Mips { big_endian: false }),
-        _ => Err(Error::Usage(format!("there is no back end for `{arch}`"))),
+        Arch::Ppc32 => Ok(&ppc32::Ppc32),
     }
 }

@@ -6,6 +6,7 @@
 mod arm;
 mod ia32;
 mod mips;
+mod ppc32;
 
 use std::fmt::Write;
 use std::fs;
