@@ -6,6 +6,7 @@ mod emit;
 mod encoding;
 mod faults;
 mod generated;
+mod ia32_calls;
 mod interpreter;
 mod legalize;
 mod other_compilers;

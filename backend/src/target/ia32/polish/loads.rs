@@ -72,7 +72,7 @@ impl Polisher<'_> {
                 let is_spent = || self.units(user).1.contains(units);
                 return (can_wait && !gone(from) && (is_spent() || self.is_dead(reg, at + 1))).then_some(from);
             }
-            if reads.overlaps(units) || self.may_change_loaded_memory(inst) {
+            if reads.overlaps(units) || self.may_overwrite(inst, user) {
                 return None;
             }
             written |= if gone(from) { Units::EMPTY } else { writes };
@@ -80,9 +80,11 @@ impl Polisher<'_> {
         None
     }
 
-    /// Nothing loads the arguments of a call before it is made.
-    fn may_change_loaded_memory(&self, inst: InstId) -> bool {
+    /// Whether an instruction may write what a load for `user` reads. Nothing loads the arguments of a call before it
+    /// is made; but away from a call there may be no frame, and the same offsets are then the function's own arguments.
+    fn may_overwrite(&self, inst: InstId, user: InstId) -> bool {
         let stores = self.effects(inst).any(Effects::STORE.or(Effects::SIDE).or(Effects::CALL));
-        stores && self.argument_offset(inst).is_none() || matches!(self.code.function.operands(inst), [OnStack(..), ..])
+        let is_argument = || self.code.function[user].opcode != CMP && self.argument_offset(inst).is_some();
+        stores && !is_argument() || matches!(self.code.function.operands(inst), [OnStack(..), ..])
     }
 }
