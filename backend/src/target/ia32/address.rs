@@ -227,8 +227,8 @@ pub fn computing(cx: &mut Selection<'_>, value: Value) -> Option<Address> {
     (shift > 0 || sum.offset != 0 || sum.referent.is_some() || sum.is_in_slot()).then(|| sum.address(cx))
 }
 
-/// An address that computes a sum, one of whose terms has a factor that a first `lea` and a scale make up. That takes as
-/// many instructions as `imul` and `add`, and half the time.
+/// An address that computes a sum, one of whose terms has a factor that a first `lea` and a scale make up. That takes
+/// as many instructions as `imul` and `add`, and half the time.
 pub fn computing_product(cx: &mut Selection<'_>, [a, b]: [Value; 2]) -> Option<Address> {
     let factors = |product| {
         let (word, factor) = cx.with_constant(product, BinaryOp::Mul).filter(|_| cx.can_fold(product))?;
