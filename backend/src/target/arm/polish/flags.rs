@@ -3,21 +3,37 @@
 use super::{WINDOW, is_same, recent, units};
 use crate::ir::Block;
 use crate::machine::{InstId, Operand, Rewriter};
+use crate::regs::Units;
 use crate::target::arm::ISA;
 use crate::target::arm::insts::*;
 use crate::target::arm::operands::Cond;
-use crate::target::arm::regs::APSR;
+use crate::target::arm::regs::{APSR, FPSCR};
 
-/// Whether the flags still hold the outcome of the same comparison, in this block or its only predecessor.
-pub(super) fn is_redundant(out: &Rewriter<'_>, compare: InstId, predecessor: Option<Block>) -> bool {
+/// Whether the flags still hold the outcome of the same test, from this block or its only predecessor.
+pub(super) fn is_redundant(out: &Rewriter<'_>, test: &[InstId], predecessor: Option<Block>) -> bool {
     let function = &*out.function;
-    let (sources, flags) = units(function, compare);
+    let flags = ISA.bank.units_of(&[APSR, FPSCR]);
+    let sources = test.iter().map(|&inst| units(function, inst).0).collect::<Units>() - flags;
     let before = predecessor.map_or(&[][..], |block| &function.code[block]);
-    let mut earlier = out.out.iter().rev().chain(before.iter().rev()).take(WINDOW);
-    earlier.find(|&&inst| units(function, inst).1.overlaps(sources | flags)).is_some_and(|&inst| {
-        (function[inst].opcode, function[inst].variant) == (function[compare].opcode, 0)
-            && is_same(function.operands(inst), function.operands(compare))
+    let kept = &out.out[..out.out.len() + 1 - test.len()];
+    let earlier = kept.iter().rev().chain(before.iter().rev()).take(WINDOW);
+    let mut earlier = earlier.skip_while(|&&inst| !units(function, inst).1.overlaps(sources | flags));
+    // The result of a subtraction that only compares is never read.
+    let inputs = |inst| &function.operands(inst)[usize::from(matches!(function[inst].opcode, SBCS | RSCS))..];
+    test.iter().rev().all(|&ours| {
+        earlier.next().is_some_and(|&theirs| {
+            (function[ours].opcode, function[ours].variant) == (function[theirs].opcode, function[theirs].variant)
+                && is_same(inputs(ours), inputs(theirs))
+                && !units(function, theirs).1.overlaps(sources)
+        })
     })
+}
+
+/// Removes a redundant test of pairs or floats, whose first instruction is kept already and whose second is `last`.
+pub(super) fn absorb_long_test(out: &mut Rewriter<'_>, last: InstId, predecessor: Option<Block>) -> bool {
+    let Some(&first) = out.out.last() else { return false };
+    let starts_test = matches!(out.function[first].opcode, CMP | CMN | VCMP_S | VCMP_D | VCMP_ZERO_S | VCMP_ZERO_D);
+    starts_test && is_redundant(out, &[first, last], predecessor) && out.out.pop().is_some()
 }
 
 /// Makes an earlier instruction set the flags in place of a `cmp`: one that subtracts the same operands, or one that
@@ -46,6 +62,24 @@ pub(super) fn absorb_compare(out: &mut Rewriter<'_>, compare: InstId) -> bool {
         flags_are_read |= reads.overlaps(flags);
     }
     found.map(|(inst, opcode)| out.function[inst].opcode = opcode).is_some()
+}
+
+/// Makes a subtraction set the flags in place of an earlier `cmp` of the same operands, which it removes.
+pub(super) fn absorb_earlier_compare(out: &mut Rewriter<'_>, subtraction: InstId) {
+    let function = &*out.function;
+    let sources = &function.operands(subtraction)[1..];
+    let is_twin =
+        |&(_, inst): &(usize, InstId)| function[inst].opcode == CMP && is_same(function.operands(inst), sources);
+    let Some((place, compare)) = recent(out).find(is_twin) else { return };
+    let (sources, flags) = units(function, compare);
+    let interferes = |&inst: &InstId| {
+        let (reads, writes) = units(function, inst);
+        reads.overlaps(flags) || writes.overlaps(sources | flags)
+    };
+    if !out.out[place + 1..].iter().any(interferes) {
+        out.out.remove(place);
+        out.function[subtraction].opcode = SUBS;
+    }
 }
 
 /// Whether all that read the flags of the instruction just taken need only their sign and zero.

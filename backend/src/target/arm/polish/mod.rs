@@ -43,17 +43,19 @@ pub(super) fn polish(function: &mut Function, buffer: &mut Vec<InstId>) {
 fn combine(mut out: Rewriter<'_>, predecessor: Option<Block>) {
     while let Some(inst) = out.take() {
         let opcode = out.function[inst].opcode;
-        let is_absorbed = out.function[inst].variant == 0
-            && match opcode {
-                CMP | CMN | TST => {
-                    flags::is_redundant(&out, inst, predecessor) || flags::absorb_compare(&mut out, inst)
-                }
-                ADD | SUB => stack::absorb_allocation(&mut out, inst) || indexing::absorb_step(&mut out, inst),
-                LDR | LDRB | LDRH | LDRSB | LDRSH | STR | STRB | STRH => indexing::absorb_access(&mut out, inst),
-                RETURN | TAIL_B | TAIL_BX => stack::absorb_return(&mut out, inst),
-                _ => false,
-            };
+        let is_absorbed = match opcode {
+            SBCS | RSCS | CMP_IF | VMRS => flags::absorb_long_test(&mut out, inst, predecessor),
+            _ if out.function[inst].variant != 0 => false,
+            CMP | CMN | TST => flags::is_redundant(&out, &[inst], predecessor) || flags::absorb_compare(&mut out, inst),
+            ADD | SUB => stack::absorb_allocation(&mut out, inst) || indexing::absorb_step(&mut out, inst),
+            LDR | LDRB | LDRH | LDRSB | LDRSH | STR | STRB | STRH => indexing::absorb_access(&mut out, inst),
+            RETURN | TAIL_B | TAIL_BX => stack::absorb_return(&mut out, inst),
+            _ => false,
+        };
         if !is_absorbed {
+            if opcode == SUB && out.function[inst].variant == 0 {
+                flags::absorb_earlier_compare(&mut out, inst);
+            }
             out.keep(inst);
         }
     }

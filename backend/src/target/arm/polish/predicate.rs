@@ -14,8 +14,8 @@
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
-use super::units;
-use crate::ir::Block;
+use super::{is_same, units};
+use crate::ir::{Block, Position};
 use crate::machine::{Effects, Function, InstId, Operand, UnitLiveness};
 use crate::regs::Units;
 use crate::target::arm::ISA;
@@ -176,6 +176,15 @@ impl Converter<'_> {
         side.probability * (side.length as f32 + jump + f32::from(matches!(side.end, End::Compare(..))))
     }
 
+    /// How many instructions two blocks start with alike.
+    fn common_start(&self, a: Block, b: Block) -> usize {
+        let function = &*self.function;
+        let is_alike = |&(&a, &b): &(&InstId, &InstId)| {
+            function[a].opcode == function[b].opcode && is_same(function.operands(a), function.operands(b))
+        };
+        self.body(a).iter().zip(self.body(b)).take_while(is_alike).count()
+    }
+
     fn convert_branch(&mut self, head: Block) {
         let (Some((cond, target)), Some(onward)) = (self.branch(head), self.links[head.index()].onward) else { return };
         let sides = [self.side(head, cond, target, onward), self.side(head, cond.inverse(), onward, target)];
@@ -189,9 +198,10 @@ impl Converter<'_> {
             && let End::Jump(join) = first.end
             && first.end == second.end
         {
-            let after = (first.length + second.length) as f32 + self.jump_cost(head, join, &[target, onward]);
+            let common = self.common_start(target, onward);
+            let after = (first.length + second.length - common) as f32 + self.jump_cost(head, join, &[target, onward]);
             if after <= branch + self.cost_of(first) + self.cost_of(second) {
-                return self.rewrite(head, &[(first, onward), (second, join)], None, join);
+                return self.rewrite(head, common, &[(first, onward), (second, join)], None, join);
             }
         }
         let (mut best, mut best_gain) = (None, 0.0);
@@ -210,21 +220,31 @@ impl Converter<'_> {
             }
         }
         if let Some((side, other, away)) = best {
-            self.rewrite(head, &[(side, other)], away, other);
+            self.rewrite(head, 0, &[(side, other)], away, other);
         }
     }
 
     /// Replaces the branch of `head` with sides, each with the block whose live registers it must keep if it is
-    /// skipped, and then a new branch.
-    fn rewrite(&mut self, head: Block, sides: &[(Side, Block)], branch: Option<(Cond, Block)>, onward: Block) {
+    /// skipped, and then a new branch. The `common` first instructions of the sides run once, with no condition.
+    fn rewrite(
+        &mut self,
+        head: Block,
+        common: usize,
+        sides: &[(Side, Block)],
+        branch: Option<(Cond, Block)>,
+        onward: Block,
+    ) {
         let mut code = std::mem::take(self.buffer);
         code.clear();
         code.extend_from_slice(self.body(head));
         let old_branch = code.pop().expect("the head ends in a branch");
+        let shared = &self.function.code[sides[0].0.block][..common];
+        let written: Units = shared.iter().map(|&inst| units(self.function, inst).1).collect();
+        code.extend_from_slice(shared);
         for &(side, kept) in sides {
-            for index in 0..side.length {
+            for index in common..side.length {
                 let inst = self.function.code[side.block][index];
-                code.push(self.predicate(inst, side.cond, self.liveness.live_in(kept)));
+                code.push(self.predicate(inst, side.cond, self.liveness.live_in(kept) | written));
             }
         }
         if let Some((cond, target)) = branch {
@@ -285,7 +305,7 @@ impl Converter<'_> {
                 self.buffer.clear();
                 self.buffer.extend_from_slice(&self.function.code[block][..length]);
                 if !has_jump {
-                    self.buffer.push(self.function.make(B, &[Operand::Block(onward)], crate::ir::Position::NONE));
+                    self.buffer.push(self.function.make(B, &[Operand::Block(onward)], Position::NONE));
                 }
                 self.function.code.set(block, self.buffer.iter().copied());
             }

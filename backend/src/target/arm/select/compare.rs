@@ -217,8 +217,9 @@ pub(super) fn select(cx: &mut Selection<'_>, value: Value) -> Operation {
     let [condition, if_true, if_false] = cx.args(value);
     // The arm that is overwritten should be one whose register is free afterwards.
     let merit = |arm| match cx.int(arm) {
-        _ if is_computed_in_place(cx, arm) => 3,
-        Some(number) if with_immediate(MOV, number).is_some() => 2,
+        _ if is_computed_in_place(cx, arm) => 4,
+        Some(number) if with_immediate(MOV, number).is_some() => 3,
+        _ if cx.op(arm).is_constant() => 2,
         _ if matches!(cx.op(arm), Op::Phi(_)) => 0,
         _ => u8::from(!cx.has_one_use(arm)),
     };

@@ -28,7 +28,7 @@ pub(super) fn operation(cx: &mut Selection<'_>, value: Value) -> Operation {
 }
 
 fn binary(cx: &mut Selection<'_>, value: Value, op: BinaryOp, a: Value, b: Value) -> Operation {
-    if let Some(operation) = compare::with_boolean(cx, op, a, b) {
+    if let Some(operation) = compare::with_boolean(cx, op, a, b).or_else(|| with_two_shifts(cx, op, a, b)) {
         return operation;
     }
     match op {
@@ -54,6 +54,24 @@ fn binary(cx: &mut Selection<'_>, value: Value, op: BinaryOp, a: Value, b: Value
         BinaryOp::LShr | BinaryOp::AShr => extract(cx, op, a, b).unwrap_or_else(|| shift(cx, value)),
         _ => shift(cx, value),
     }
+}
+
+/// `a op (x op y)` as `(a op x) op y`, where `x` and `y` are shifts, as in a word of a rotated pair: each step then
+/// does one of them.
+fn with_two_shifts(cx: &mut Selection<'_>, op: BinaryOp, a: Value, b: Value) -> Option<Operation> {
+    let opcode = match op {
+        BinaryOp::Add => ADD,
+        BinaryOp::Or => ORR,
+        BinaryOp::Xor => EOR,
+        _ => return None,
+    };
+    let (other, [x, y]) = [(a, b), (b, a)].into_iter().find_map(|(other, term)| {
+        let is_disjoint = || cx.fold(term, BinaryOp::Or).filter(|_| cx.binary(term, BinaryOp::Add).is_some());
+        let parts = cx.fold(term, op).or_else(is_disjoint).filter(|_| cx.int(other).is_none())?;
+        parts.iter().all(|&part| Shifted::folded(cx, part).is_some()).then_some((other, parts))
+    })?;
+    let half = Operation::of(cx, opcode, &[other]).and_flexible(cx, x).temporary(cx);
+    Some(Operation::new(opcode, &[half]).and_flexible(cx, y))
 }
 
 fn shift(cx: &mut Selection<'_>, value: Value) -> Operation {

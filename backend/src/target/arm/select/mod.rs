@@ -16,10 +16,10 @@ use super::{Arm, abi};
 use crate::Error;
 use crate::ir::{self, Align, BinaryOp, Block, CastOp, Extension, Features, Intrinsic, Op, Signature, Type, Value};
 use crate::legalize::Native;
-use crate::machine::{Constant, Memory, Opcode, Operand, Slot, VReg};
+use crate::machine::{Alias, Constant, Memory, Opcode, Operand, Slot, VReg};
 use crate::select::{Assignment, Base, CallSite, Callee, Condition, Rules, Selection};
 
-const ALIGNED: Memory = Memory { align: Align::WORD, alias: crate::machine::Alias::Any };
+const ALIGNED: Memory = Memory { align: Align::WORD, alias: Alias::Any };
 
 impl Rules for Arm {
     fn native(&self, features: Features) -> Native {
