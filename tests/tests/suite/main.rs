@@ -12,4 +12,5 @@ mod legalize;
 mod other_compilers;
 mod reach;
 mod schedule;
+mod snapshots;
 mod verifiers;
