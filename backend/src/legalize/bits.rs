@@ -92,7 +92,7 @@ impl Draft {
     }
 
     /// `ByteSwap` or `BitReverse` of a word.
-    fn reverse(&mut self, op: UnaryOp, word: Value) -> Value {
+    pub fn reverse(&mut self, op: UnaryOp, word: Value) -> Value {
         let is_native = if op == UnaryOp::ByteSwap { self.native.byte_swap } else { self.native.bit_reverse };
         if is_native && self.constant_of(word).is_none() {
             return self.pure(Op::Unary(op, Flags::NONE), Type::I32, &[word], Known::NOTHING);

@@ -108,6 +108,10 @@ pub struct Draft {
     recent: Box<[Value; RECENT]>,
     /// Nothing older is shared, since making it again is cheaper than keeping it across a call.
     last_call: Value,
+    /// The first node after the last with an effect.
+    pub after_effects: Value,
+    /// The latest narrow stores, as long as nothing else has touched memory since the first of them.
+    pub narrow_stores: Vec<Value>,
 }
 
 impl Default for Draft {
@@ -128,6 +132,8 @@ impl Default for Draft {
             dominators: Dominators::default(),
             recent: Box::new([Value::new(0); RECENT]),
             last_call: Value::new(0),
+            after_effects: Value::new(0),
+            narrow_stores: Vec::new(),
         }
     }
 }
@@ -147,7 +153,8 @@ impl Draft {
         self.tables.clear();
         self.signatures.clear();
         self.routines.clear();
-        (self.scratch, self.last_call) = (None, Value::new(0));
+        (self.scratch, self.last_call, self.after_effects) = (None, Value::new(0), Value::new(0));
+        self.narrow_stores.clear();
         (self.current, self.position) = (Block::ENTRY, Position::NONE);
         self.dominators.compute(cfg);
         for block in input.blocks.keys() {
@@ -195,6 +202,14 @@ impl Draft {
     pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         if matches!(op, Op::Call(..)) {
             self.last_call = self.nodes.next_key();
+        }
+        if op.has_effect() {
+            self.after_effects = Value::new(self.nodes.len() + 1);
+        }
+        match op {
+            Op::StoreNarrow(..) => self.narrow_stores.push(self.nodes.next_key()),
+            _ if op.has_effect() || matches!(op, Op::Load(_) | Op::LoadNarrow(..)) => self.narrow_stores.clear(),
+            _ => {}
         }
         let args = Span::push(&mut self.operands, args.iter().copied());
         let (home, position) = (self.current, self.position);

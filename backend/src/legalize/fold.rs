@@ -84,6 +84,7 @@ impl Draft {
         Some(match op {
             Sub | Xor if a == b => self.word(0),
             And | Or if a == b => a,
+            Or if let Some(loaded) = self.join_loads(a, b) => loaded,
             And | Or | Xor if matches!(self[a].op, WIDEN) && matches!(self[b].op, WIDEN) => {
                 let both = self.logic(op, self.args(a)[0], self.args(b)[0]);
                 self.widen(both)

@@ -30,7 +30,7 @@ impl Draft {
     }
 
     /// Whether one instruction moves an integer of that many bytes.
-    fn is_whole(&self, bytes: u32, align: Align) -> bool {
+    pub fn is_whole(&self, bytes: u32, align: Align) -> bool {
         match bytes {
             1 => true,
             2 => self.native.unaligned_half || align.bytes() >= 2,
@@ -44,7 +44,7 @@ impl Draft {
     }
 
     /// Where the `len` bytes from the `start`th least significant one lie in an integer of `size` bytes.
-    fn byte_offset(&self, size: u32, start: u32, len: u32) -> u32 {
+    pub fn byte_offset(&self, size: u32, start: u32, len: u32) -> u32 {
         if self.native.big_endian { size - start - len } else { start }
     }
 
@@ -79,7 +79,7 @@ impl Draft {
         if self.is_whole(bytes, access.align) {
             let op = if bytes == 4 { Op::Store(access) } else { Op::StoreNarrow(access, narrow(bytes)) };
             self.emit(op, Type::Void, &[word, address]);
-            return;
+            return self.join_stores();
         }
         let split = self.low_bytes(bytes);
         for (start, len) in [(0, split), (split, bytes - split)] {

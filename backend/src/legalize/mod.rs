@@ -5,16 +5,19 @@
 //!
 //! A [`survey`] of the input counts uses. One [`walk`] in reverse postorder then rebuilds the function as a [`draft`],
 //! through a builder that folds as it goes. The draft's graph is [tidied](tidy), its live operations are
-//! [placed](place) in blocks, and the result is [written out](output) in order.
+//! [placed](place) in blocks, and the result is [written out](output) in order. Last, the addresses in
+//! innermost loops are [reduced](induction).
 
 mod bits;
 mod boundary;
+mod bytes;
 mod control;
 mod convert;
 mod divide;
 mod draft;
 mod float;
 mod fold;
+mod induction;
 mod integer;
 mod known;
 mod lanes;
@@ -28,7 +31,7 @@ mod tidy;
 mod walk;
 mod wide;
 
-pub use native::Native;
+pub use native::{Indexing, Native, Stepping};
 
 use crate::Error;
 use crate::ir::{Function, Module, Position};
@@ -42,6 +45,7 @@ pub struct Legalizer {
     graph: tidy::Graph,
     placement: place::Placement,
     output: output::Output,
+    induction: induction::Induction,
 }
 
 impl Legalizer {
@@ -63,7 +67,9 @@ impl Legalizer {
             self.survey.keep_edges(function, self.graph.input_edges(&self.draft));
         }
         self.placement.compute(&mut self.draft, &self.graph);
-        Ok(self.output.write(function, &mut self.draft, &self.graph, &self.placement))
+        self.output.write(function, &mut self.draft, &self.graph, &self.placement);
+        self.induction.run(&mut self.output.function, &self.output.frequencies, &self.graph, native);
+        Ok(&self.output.function)
     }
 
     /// The last result.

@@ -40,6 +40,8 @@ pub struct Native {
     pub stack_align: Align,
     /// The size of a `va_list`.
     pub va_list_size: u32,
+    /// Its address modes.
+    pub indexing: Indexing,
     /// `SDiv` and `UDiv` of `i32`.
     pub divide: bool,
     /// `SRem` and `URem` of `i32`.
@@ -80,4 +82,31 @@ pub struct Native {
     /// Whether support routines go by the names of the ARM run-time ABI (`__aeabi_*`) and take floats by
     /// [`Convention::SoftFloat`](crate::ir::Convention::SoftFloat).
     pub aeabi_routines: bool,
+}
+
+/// What a machine's accesses add to a base register. In each mask, bit `n` stands for an index shifted left by `n`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Indexing {
+    /// For words and bytes.
+    pub word_shifts: u32,
+    /// For halfwords.
+    pub half_shifts: u32,
+    /// For floats.
+    pub float_shifts: u32,
+    /// Whether an access with an index takes a constant offset too.
+    pub with_offset: bool,
+    /// Whether an access can step its base.
+    pub stepping: Stepping,
+}
+
+/// Whether an access can add a constant to its base register, and when.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Stepping {
+    /// It cannot.
+    #[default]
+    Never,
+    /// Before it uses the base.
+    Before,
+    /// After it has used the base.
+    After,
 }

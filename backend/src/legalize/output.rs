@@ -34,7 +34,7 @@ impl Default for Output {
 }
 
 impl Output {
-    pub fn write(&mut self, input: &Function, draft: &mut Draft, graph: &Graph, placement: &Placement) -> &Function {
+    pub fn write(&mut self, input: &Function, draft: &mut Draft, graph: &Graph, placement: &Placement) {
         self.start(input, draft);
         let order = graph.cfg.order();
         let number = |block: Block| Block::from_u32(graph.cfg.rank(block));
@@ -63,7 +63,6 @@ impl Output {
         }
         self.frequencies.clear();
         self.frequencies.extend(order.iter().map(|&block| graph.frequencies.of(block)));
-        &self.function
     }
 
     /// A sum that goes to a phi waits for its first use or the block's end, by when its operand may be dead.

@@ -336,6 +336,7 @@ impl<'p, 'd> Body<'p, 'd> {
             Statement::Pressure if may_nest => self.pressure(),
             Statement::DynamicLocal if may_nest => self.dynamic_local(),
             Statement::Loop if may_repeat => self.counted_loop(),
+            Statement::Walk if may_repeat && self.dice.one_in(2) => self.sweep(),
             Statement::Walk if may_repeat => self.walk(),
             Statement::Tangle if may_repeat => self.tangle(),
             _ => self.arithmetic(),

@@ -222,7 +222,7 @@ impl Body<'_, '_> {
 
     /// A loop of at most `trips` rounds, steered by one phi that starts as `first`. `step` gives its next value and
     /// whether to go round again; it runs before the statements or after them.
-    fn repeat(&mut self, first: Value, trips: u32, step: impl Fn(&mut Self, Value) -> (Value, Value)) {
+    pub fn repeat(&mut self, first: Value, trips: u32, step: impl Fn(&mut Self, Value) -> (Value, Value)) {
         let mut header = self.join(&[self.ty(first)]);
         let target = self.edge(&mut header, &[first]);
         self.terminate(Op::Jump, &[], &[target]);
@@ -315,14 +315,7 @@ impl Body<'_, '_> {
         self.repeat(first, trips, |body, pointer| {
             let early = body.dice.one_in(2).then(|| body.offset(pointer, stride));
             let address = early.filter(|_| body.dice.one_in(2)).unwrap_or(pointer);
-            if body.dice.one_in(3) {
-                let value = body.value(ty);
-                let value = body.without_nan(value);
-                body.emit(Op::Store(access), Type::Void, &[value, address]);
-            } else {
-                let loaded = body.emit(Op::Load(access), ty, &[address]);
-                body.offer(loaded);
-            }
+            body.load_or_store(ty, address, access);
             let next = early.unwrap_or_else(|| body.offset(pointer, stride));
             (next, body.compare(Op::ICmp(order), next, last))
         });

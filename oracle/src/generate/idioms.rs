@@ -8,6 +8,9 @@ use super::dice::ones;
 
 impl Body<'_, '_> {
     pub fn idiom(&mut self) {
+        if self.dice.one_in(12) {
+            return self.piecewise();
+        }
         let ty = self.type_where(|ty| matches!(ty, Type::Int(8..) | Type::F32 | Type::F64));
         let a = self.value(ty);
         let value = match self.dice.below(12) {

@@ -5,6 +5,7 @@
 //! visible variable, the arena or a recorded call.
 
 mod arithmetic;
+mod arrays;
 mod body;
 mod calls;
 mod control;

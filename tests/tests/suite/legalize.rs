@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::fs;
 
 use affirm_backend::ir::{self, Align, Arch, Definition, Module, Op};
-use affirm_backend::legalize::{Legalizer, Native};
+use affirm_backend::legalize::{Indexing, Legalizer, Native, Stepping};
 use affirm_backend::llvm;
 use affirm_oracle::compare::{Verdict, check_rewrite};
 use affirm_oracle::generate::{self, Mix};
@@ -22,6 +22,13 @@ fn machine(arch: Arch, choices: u64) -> Native {
         big_endian: arch.is_big_endian(),
         stack_align: Align::of(if has(0) { 16 } else { 8 }),
         va_list_size: if arch == Arch::Ppc32 { 12 } else { 4 },
+        indexing: Indexing {
+            word_shifts: (choices >> 18) as u32 & 7,
+            half_shifts: 1,
+            float_shifts: 0,
+            with_offset: has(21),
+            stepping: [Stepping::Never, Stepping::Before, Stepping::After][(choices >> 22) as usize % 3],
+        },
         divide: has(1),
         remainder: has(1) && has(2),
         pair_add: has(3),

@@ -24,7 +24,7 @@ use self::regs::{BYTE, DOUBLE, EBP, EBX, EDI, ESI, ESP, SINGLE, WORD};
 use crate::Error;
 use crate::emit::{Code, Format, Names};
 use crate::ir::{self, Align, Block, Features, Signature, Value};
-use crate::legalize::Native;
+use crate::legalize::{Indexing, Native};
 use crate::machine::{
     Constant, ConstantCost, Description, FrameRules, Function, InstId, Isa, Offsets, Operand, ReturnAddress, Rewriter,
     Saving, Site, Target, Unencodable, VReg, ValueClasses,
@@ -111,6 +111,13 @@ impl Target for Ia32 {
 impl Rules for Ia32 {
     fn native(&self, _: Features) -> Native {
         Native {
+            indexing: Indexing {
+                word_shifts: 0b1111,
+                half_shifts: 0b1111,
+                float_shifts: 0b1111,
+                with_offset: true,
+                ..Indexing::default()
+            },
             stack_align: STACK_ALIGN,
             va_list_size: 4,
             divide: true,

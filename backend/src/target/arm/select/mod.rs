@@ -15,7 +15,7 @@ use super::regs::{FP, GPR, IP, LR, SP};
 use super::{Arm, abi};
 use crate::Error;
 use crate::ir::{self, Align, BinaryOp, Block, CastOp, Extension, Features, Intrinsic, Op, Signature, Type, Value};
-use crate::legalize::Native;
+use crate::legalize::{Indexing, Native, Stepping};
 use crate::machine::{Alias, Constant, Memory, Opcode, Operand, Slot, VReg};
 use crate::select::{Assignment, Base, CallSite, Callee, Condition, Rules, Selection};
 
@@ -24,6 +24,12 @@ const ALIGNED: Memory = Memory { align: Align::WORD, alias: Alias::Any };
 impl Rules for Arm {
     fn native(&self, features: Features) -> Native {
         Native {
+            indexing: Indexing {
+                word_shifts: u32::MAX,
+                half_shifts: 1,
+                stepping: Stepping::After,
+                ..Indexing::default()
+            },
             big_endian: false,
             stack_align: Align::of(8),
             va_list_size: 4,

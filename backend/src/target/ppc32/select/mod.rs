@@ -15,7 +15,7 @@ use super::regs::{BASE, DOUBLE, FP, GPR, HAS_FLOATS, SP, TAIL_TARGET};
 use super::{Ppc32, STACK_ALIGN};
 use crate::Error;
 use crate::ir::{self, Align, BinaryOp, Block, CastOp, Features, Intrinsic, Op, Signature, Type, UnaryOp, Value};
-use crate::legalize::Native;
+use crate::legalize::{Indexing, Native, Stepping};
 use crate::machine::{Alias, Constant, Inst, Memory, Opcode, Operand, Slot, VReg};
 use crate::select::{Assignment, Base, CallSite, Callee, Condition, Rules, Selection};
 
@@ -27,6 +27,13 @@ const SAVE_AREA_SIZE: u32 = (4 + 8) * REGISTER_COUNT;
 impl Rules for Ppc32 {
     fn native(&self, _features: Features) -> Native {
         Native {
+            indexing: Indexing {
+                word_shifts: 1,
+                half_shifts: 1,
+                float_shifts: 1,
+                with_offset: false,
+                stepping: Stepping::Before,
+            },
             big_endian: true,
             stack_align: STACK_ALIGN,
             va_list_size: 12,
