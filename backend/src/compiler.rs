@@ -11,7 +11,8 @@ use crate::pipeline::Job;
 use crate::regalloc::Palette;
 use crate::regs::Allowed;
 use crate::select::Rules;
-use crate::{Error, Options, Statistics, Violation, finish, target};
+use crate::timing::Clock;
+use crate::{Error, Options, Statistics, Times, Violation, finish, target};
 
 /// A module with fewer values is compiled on the calling thread.
 const PARALLEL_VALUES: usize = 4000;
@@ -23,7 +24,8 @@ pub trait Observer: Sync {
 }
 
 /// What a compilation gives.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Output {
     /// The ELF object, or the text of the assembly.
     pub bytes: Vec<u8>,
@@ -31,6 +33,22 @@ pub struct Output {
     pub statistics: Statistics,
     /// What the verifiers found under [`Verify::Warn`](crate::Verify::Warn).
     pub warnings: Vec<Violation>,
+    /// The time of each phase, summed over the functions and threads; empty without [`Compiler::with_timing`].
+    pub times: Times,
+    /// Each function's share; empty without [`Compiler::with_statistics`] or [`Compiler::with_timing`].
+    pub functions: Vec<FunctionReport>,
+}
+
+/// What the compiler did with one function.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FunctionReport {
+    /// The function's name.
+    pub name: String,
+    /// Its counts.
+    pub statistics: Statistics,
+    /// The time of each phase.
+    pub times: Times,
 }
 
 /// Compiles modules for one machine with one set of options.
@@ -40,6 +58,8 @@ pub struct Compiler<'a> {
     pub(crate) options: Options,
     pub(crate) observer: Option<&'a dyn Observer>,
     pub(crate) input_is_verified: bool,
+    pub(crate) is_measured: bool,
+    pub(crate) is_timed: bool,
     allowed: Allowed,
     /// By register order, without and with a frame pointer.
     palettes: [[OnceLock<Palette>; 2]; 4],
@@ -58,6 +78,8 @@ impl<'a> Compiler<'a> {
             options: options.clone(),
             observer: None,
             input_is_verified: false,
+            is_measured: false,
+            is_timed: false,
             allowed,
             palettes,
         };
@@ -73,6 +95,16 @@ impl<'a> Compiler<'a> {
     /// Skips the check of the input, for modules that come straight from [`llvm::read`](crate::llvm::read).
     pub fn with_verified_input(self) -> Compiler<'a> {
         Compiler { input_is_verified: true, ..self }
+    }
+
+    /// Fills in all of [`Statistics`], and [`Output::functions`].
+    pub fn with_statistics(self) -> Compiler<'a> {
+        Compiler { is_measured: true, ..self }
+    }
+
+    /// Fills in [`Output::times`] and [`Output::functions`].
+    pub fn with_timing(self) -> Compiler<'a> {
+        Compiler { is_timed: true, ..self }
     }
 
     /// The machine's registers and classes as a table, with what the options leave to allocation.
@@ -102,9 +134,10 @@ impl<'a> Compiler<'a> {
             let block_offsets = job.tools.finisher.block_offsets().to_vec();
             let code = finish::encode(self.target, &job.tools.function, &block_offsets)
                 .map_err(|inst| job.unencodable(inst))?;
+            job.statistics.code_bytes = code.bytes.len() as u64;
             Ok(EncodedFunction { symbol, code, block_offsets, data: std::mem::take(&mut job.tools.function.data) })
         })?;
-        Ok(Output { bytes: emit::object(module, &self.isa().format, functions)?, ..output })
+        self.assemble(output, || emit::object(module, &self.isa().format, functions))
     }
 
     /// Compiles a module to GNU assembly.
@@ -112,15 +145,26 @@ impl<'a> Compiler<'a> {
         let (functions, output) = self.each_function(module, |job, symbol| {
             job.compile()?;
             let (function, offsets) = (&job.tools.function, job.tools.finisher.block_offsets());
-            let text = finish::encode(self.target, function, offsets)
-                .and_then(|_| finish::print(self.target, function, offsets, &Names::new(module, symbol)));
+            let text = finish::encode(self.target, function, offsets).and_then(|code| {
+                job.statistics.code_bytes = code.bytes.len() as u64;
+                finish::print(self.target, function, offsets, &Names::new(module, symbol))
+            });
             Ok(PrintedFunction {
                 symbol,
                 text: text.map_err(|inst| job.unencodable(inst))?,
                 data: std::mem::take(&mut job.tools.function.data),
             })
         })?;
-        Ok(Output { bytes: emit::assembly(module, &self.isa().format, functions)?.into_bytes(), ..output })
+        self.assemble(output, || emit::assembly(module, &self.isa().format, functions).map(String::into_bytes))
+    }
+
+    /// Completes the output with the file that holds the functions.
+    fn assemble(&self, mut output: Output, file: impl FnOnce() -> Result<Vec<u8>, Error>) -> Result<Output, Error> {
+        let mut clock = Clock::new(self.is_timed);
+        output.bytes = file()?;
+        clock.lap("emit/file");
+        output.times += &clock.times;
+        Ok(output)
     }
 
     /// The module as instruction selection sees it.
@@ -155,7 +199,9 @@ impl<'a> Compiler<'a> {
         let symbols: Vec<_> = functions().map(|function| function.0).collect();
         let run = |&symbol: &Symbol| {
             Job::with(self, module, symbol, |job| {
-                Ok((work(job, symbol)?, job.statistics, std::mem::take(&mut job.warnings)))
+                let value = work(job, symbol)?;
+                job.clock.lap("emit/functions");
+                Ok((value, job.statistics, std::mem::take(&mut job.clock.times), std::mem::take(&mut job.warnings)))
             })
         };
         let is_large = functions().map(|function| function.1.values.len()).sum::<usize>() >= PARALLEL_VALUES;
@@ -164,11 +210,15 @@ impl<'a> Compiler<'a> {
         } else {
             symbols.iter().map(run).collect()
         };
-        let mut output = Output { bytes: Vec::new(), statistics: Statistics::default(), warnings: Vec::new() };
-        let values = results.into_iter().map(|result| {
-            let (value, statistics, warnings) = result?;
+        let mut output = Output::default();
+        let values = results.into_iter().zip(&symbols).map(|(result, &symbol)| {
+            let (value, statistics, times, warnings) = result?;
             output.statistics += statistics;
             output.warnings.extend(warnings);
+            if self.is_measured || self.is_timed {
+                output.times += &times;
+                output.functions.push(FunctionReport { name: module.symbols[symbol].name.clone(), statistics, times });
+            }
             Ok(value)
         });
         Ok((values.collect::<Result<_, Error>>()?, output))

@@ -24,8 +24,10 @@ mod options;
 mod pipeline;
 mod render;
 mod statistics;
+mod timing;
 
-pub use compiler::{Compiler, Observer, Output};
+pub use compiler::{Compiler, FunctionReport, Observer, Output};
 pub use error::{Error, Violation};
 pub use options::{Options, Selector, Verify};
 pub use statistics::Statistics;
+pub use timing::Times;

@@ -6,11 +6,12 @@ use crate::finish::Finisher;
 use crate::frame::Framer;
 use crate::ir::{self, Module, Symbol};
 use crate::legalize::Legalizer;
-use crate::machine::{self, InstId};
+use crate::machine::{self, InstId, Opcode, SlotKind, pressure};
 use crate::regalloc::{Allocator, Palette};
 use crate::schedule::Scheduler;
 use crate::select::Selector;
 use crate::statistics::Statistics;
+use crate::timing::Clock;
 use crate::verify::{Fault, Verifier};
 use crate::{Compiler, Error, Verify, Violation};
 
@@ -23,6 +24,10 @@ struct Stage {
     name: &'static str,
     run: fn(&mut Job<'_>) -> Result<(), Error>,
     verify: fn(&mut Job<'_>) -> Result<(), Fault>,
+    /// Takes the statistics that the pass does not keep by itself. It runs only when they are asked for.
+    measure: fn(&mut Job<'_>),
+    /// What timing calls the verifier.
+    verifier: &'static str,
 }
 
 const STAGES: [Stage; 6] = [
@@ -34,6 +39,8 @@ const STAGES: [Stage; 6] = [
             tools.verifier.remember(&tools.function);
             outcome
         },
+        measure: |job| job.statistics.instructions_prepared = job.instructions(),
+        verifier: "verify/prepared",
     },
     Stage {
         name: "sched",
@@ -42,17 +49,25 @@ const STAGES: [Stage; 6] = [
             Ok(())
         },
         verify: |Job { compiler, tools, .. }| tools.verifier.schedule(compiler.isa(), &tools.function),
+        measure: |Job { compiler, tools, statistics, .. }| {
+            let ranges = pressure::live_ranges(&tools.function);
+            let peak = pressure::peak(&pressure::at_each_point(compiler.isa(), &tools.function, &ranges));
+            [statistics.peak_words, statistics.peak_singles, statistics.peak_doubles] = peak.map(u64::from);
+        },
+        verifier: "verify/sched",
     },
     Stage {
         name: "spill",
         run: |job| {
-            job.tools.allocator.spill(job.compiler.target, job.palette(), &mut job.tools.function);
+            job.tools.allocator.spill(job.compiler.target, job.palette(), &mut job.tools.function, &mut job.clock);
             Ok(())
         },
         verify: |job| {
             let (isa, allowed) = (job.compiler.isa(), job.palette().allowed());
             job.tools.verifier.pressure(isa, allowed, &job.tools.function, job.tools.allocator.ranges())
         },
+        measure: |_| {},
+        verifier: "verify/spill",
     },
     Stage {
         name: "regalloc",
@@ -62,6 +77,7 @@ const STAGES: [Stage; 6] = [
                 job.palette(),
                 &mut job.tools.function,
                 &mut job.statistics,
+                &mut job.clock,
             );
             Ok(())
         },
@@ -70,6 +86,12 @@ const STAGES: [Stage; 6] = [
             Some(_) => job.tools.verifier.allocation(job.compiler.isa(), job.palette().allowed(), &job.tools.function),
             None => Ok(()),
         },
+        measure: |job| {
+            let slots = job.tools.function.slots.values();
+            job.statistics.slots = slots.filter(|slot| slot.kind == SlotKind::Spill).count() as u64;
+            job.statistics.instructions_regalloc = job.instructions();
+        },
+        verifier: "verify/regalloc",
     },
     Stage {
         name: "frame",
@@ -83,16 +105,20 @@ const STAGES: [Stage; 6] = [
             Ok(())
         },
         verify: |job| job.tools.verifier.frame(job.compiler.isa(), job.palette().allowed(), &job.tools.function),
+        measure: |job| job.statistics.instructions_frame = job.instructions(),
+        verifier: "verify/frame",
     },
     Stage {
         name: "final",
-        run: |Job { compiler, tools, statistics, .. }| {
-            tools.finisher.run(compiler.target, &mut tools.function, statistics);
+        run: |Job { compiler, tools, statistics, clock, .. }| {
+            tools.finisher.run(compiler.target, &mut tools.function, statistics, clock);
             Ok(())
         },
         verify: |Job { compiler, tools, .. }| {
             tools.verifier.finished(compiler.target, &tools.function, tools.finisher.block_offsets())
         },
+        measure: |job| job.statistics.instructions_final = job.instructions(),
+        verifier: "verify/final",
     },
 ];
 
@@ -118,6 +144,7 @@ pub struct Job<'a> {
     input: &'a ir::Function,
     pub tools: Box<Tools>,
     pub statistics: Statistics,
+    pub clock: Clock,
     pub warnings: Vec<Violation>,
 }
 
@@ -144,6 +171,7 @@ impl<'a> Job<'a> {
             input,
             tools,
             statistics: Statistics::default(),
+            clock: Clock::new(compiler.is_timed),
             warnings: Vec::new(),
         };
         let result = work(&mut job)?;
@@ -165,8 +193,14 @@ impl<'a> Job<'a> {
                 let message = format!("function `{}` breaks rule `{}`: {}", self.name, flaw.rule, flaw.detail);
                 Error::input(position(&flaw).unwrap_or(ir::Position::NONE), message)
             })?;
+            self.clock.lap("verify/initial");
         }
         let legal = tools.legalizer.run(self.module, input, &self.compiler.target.native(input.attributes.features))?;
+        self.clock.lap("legal");
+        if self.compiler.is_measured {
+            let size = |function: &ir::Function| function.blocks.values().map(|block| block.insts.len() as u64).sum();
+            (self.statistics.instructions_initial, self.statistics.instructions_legal) = (size(input), size(legal));
+        }
         if self.compiler.options.verify != Verify::Off
             && let Err(flaw) = tools.ir_verifier.run(legal, self.module)
         {
@@ -175,6 +209,7 @@ impl<'a> Job<'a> {
                 .map_or_else(|| "the function".into(), |value| format!("{value}: {:?}", legal.values.get(value)));
             self.report("legal", flaw.rule, instruction, flaw.detail)?;
         }
+        self.clock.lap("verify/legal");
         Ok(())
     }
 
@@ -201,6 +236,7 @@ impl<'a> Job<'a> {
         self.legalize()?;
         for stage in &STAGES {
             (stage.run)(self)?;
+            self.clock.lap(stage.name);
             if let Some(observer) = self.compiler.observer {
                 observer.observe(stage.name, self.name, self.compiler.isa(), &mut self.tools.function);
             }
@@ -211,8 +247,21 @@ impl<'a> Job<'a> {
                 let instruction = fault.inst.map_or(place, |inst| self.display(inst));
                 self.report(stage.name, fault.rule, instruction, fault.detail)?;
             }
+            self.clock.lap(stage.verifier);
+            if self.compiler.is_measured {
+                (stage.measure)(self);
+                self.clock.lap("inspect");
+            }
         }
         Ok(())
+    }
+
+    /// How many machine instructions there are, without those that only mark a place.
+    fn instructions(&self) -> u64 {
+        let function = &self.tools.function;
+        let marks = [Opcode::ENTRY, Opcode::PHIS, Opcode::BARRIER, Opcode::UNREACHABLE];
+        let insts = function.layout.iter().flat_map(|&block| &function.code[block]);
+        insts.filter(|&&inst| !marks.contains(&function[inst].opcode)).count() as u64
     }
 
     fn display(&self, inst: InstId) -> String {

@@ -1,8 +1,11 @@
 //! Counts of what the compiler did.
 
 macro_rules! statistics {
-    ($($(#[$doc:meta])* $name:ident,)*) => {
-        /// Counts of what the compiler did, for one function or summed over many.
+    ($($(#[$doc:meta])* $name:ident $(by $combine:ident)?,)*) => {
+        /// Counts of what the compiler did, for one function or for many: a peak is their highest, the rest their sum.
+        ///
+        /// The numbers of instructions and slots and the peaks take work of their own, so they stay zero without
+        /// [`Compiler::with_statistics`](crate::Compiler::with_statistics).
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
         pub struct Statistics {
             $($(#[$doc])* pub $name: u64,)*
@@ -17,13 +20,33 @@ macro_rules! statistics {
 
         impl std::ops::AddAssign for Statistics {
             fn add_assign(&mut self, other: Statistics) {
-                $(self.$name += other.$name;)*
+                $(self.$name = statistics!(@combine $($combine)?)(self.$name, other.$name);)*
             }
         }
     };
+    (@combine) => { u64::saturating_add };
+    (@combine $combine:ident) => { u64::$combine };
 }
 
 statistics! {
+    /// IR instructions of the input.
+    instructions_initial,
+    /// IR instructions after legalisation.
+    instructions_legal,
+    /// Machine instructions after selection, and so after scheduling and spilling, which add none.
+    instructions_prepared,
+    /// Machine instructions after allocation.
+    instructions_regalloc,
+    /// Machine instructions after frame layout.
+    instructions_frame,
+    /// Machine instructions that are emitted.
+    instructions_final,
+    /// The most words that are live at once after scheduling, without constants and stack arguments.
+    peak_words by max,
+    /// Likewise for single floats.
+    peak_singles by max,
+    /// Likewise for double floats.
+    peak_doubles by max,
     /// Stores of a register to a spill slot.
     spills,
     /// Loads of a register from a spill slot or a stack argument.
@@ -48,4 +71,8 @@ statistics! {
     long_branches,
     /// Bytes of stack frames.
     frame_bytes,
+    /// Spill slots, after sharing.
+    slots,
+    /// Bytes of code, without constant pools and jump tables.
+    code_bytes,
 }

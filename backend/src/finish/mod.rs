@@ -14,6 +14,7 @@ pub use output::{encode, print};
 
 use crate::machine::{Function, InstId, Target};
 use crate::statistics::Statistics;
+use crate::timing::Clock;
 
 /// Finishes functions, one after another.
 #[derive(Debug, Default)]
@@ -27,13 +28,24 @@ pub struct Finisher {
 
 impl Finisher {
     /// Finishes a function.
-    pub fn run(&mut self, target: &dyn Target, function: &mut Function, statistics: &mut Statistics) {
+    pub fn run(
+        &mut self,
+        target: &dyn Target,
+        function: &mut Function,
+        statistics: &mut Statistics,
+        clock: &mut Clock,
+    ) {
         self.threader.run(target.isa(), function, &mut self.code);
         self.chains.lay_out(function, &self.threader);
+        clock.lap("final/layout");
         lower::run(target, function, &self.threader, &mut self.code);
+        clock.lap("final/lower");
         target.polish(function, &mut self.code);
+        clock.lap("final/polish");
         self.filler.run(target.isa(), function, &self.threader, &mut self.code);
+        clock.lap("final/delay-slots");
         self.relaxer.run(target, function, statistics);
+        clock.lap("final/relax");
     }
 
     /// Where each block of the last function starts.

@@ -6,6 +6,8 @@
 //! beside it. The condition flags and like *state* are not allocated: a row names the state that it reads and writes,
 //! a reader stands in the same block as its writer, and nothing that later stages insert between them touches state.
 
+pub(crate) mod pressure;
+
 mod display;
 mod function;
 mod inst;

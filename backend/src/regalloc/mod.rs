@@ -41,6 +41,7 @@ pub use ranges::{Range, RangeId, Ranges, Start};
 use crate::analysis::{Cfg, Loops};
 use crate::machine::{Function, Target};
 use crate::statistics::Statistics;
+use crate::timing::Clock;
 
 /// Allocates functions, one after another.
 #[derive(Debug, Default)]
@@ -58,17 +59,21 @@ pub struct Allocator {
 
 impl Allocator {
     /// Decides when each value is in a register, and where it is otherwise.
-    pub fn spill(&mut self, target: &dyn Target, palette: &Palette, function: &mut Function) {
+    pub fn spill(&mut self, target: &dyn Target, palette: &Palette, function: &mut Function, clock: &mut Clock) {
         let Allocator { cfg, loops, next_uses, ranges, .. } = self;
         let isa = target.isa();
         cfg.compute(function.blocks().len(), |block| &function.successors[block]);
         loops.compute(cfg);
         next_uses.compute(isa, palette, function, cfg, loops);
+        clock.lap("spill/next-use");
         self.spiller.run(isa, palette, function, cfg, loops, next_uses, ranges);
+        clock.lap("spill/belady");
         self.stores.run(function, cfg, ranges);
+        clock.lap("spill/stores");
         if self.slots.run(isa, function, next_uses, ranges) {
             self.stores.store_phis_on_edges(function, ranges);
         }
+        clock.lap("spill/slots");
     }
 
     /// What [`Allocator::spill`] has decided.
@@ -83,10 +88,13 @@ impl Allocator {
         palette: &Palette,
         function: &mut Function,
         statistics: &mut Statistics,
+        clock: &mut Clock,
     ) {
         self.plan.compute(target.isa(), palette, function, &mut self.ranges);
+        clock.lap("regalloc/plan");
         let context = colour::Context { target, palette, cfg: &self.cfg, next_uses: &self.next_uses, plan: &self.plan };
         self.colourer.run(context, function, &mut self.ranges, statistics);
+        clock.lap("regalloc/colour");
     }
 }
 

@@ -5,6 +5,7 @@
 mod cc;
 mod failure;
 mod files;
+mod report;
 mod settings;
 
 use std::path::{Path, PathBuf};
@@ -67,5 +68,5 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
     };
     files::require_distinct(input, &output)?;
     settings.start_threads()?;
-    files::write(&output, &settings.compile(&files::name(input), &files::read(input)?, arguments.target, product)?)
+    settings.compile(&files::name(input), &files::read(input)?, arguments.target, product, &output)
 }

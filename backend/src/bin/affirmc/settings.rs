@@ -1,12 +1,16 @@
 //! The options that `affirmc` and `affirmc cc` share, and the compilation that they steer.
 
 use std::io::{self, Write};
+use std::path::Path;
+use std::time::Instant;
 
 use affirm_backend::ir::Arch;
 use affirm_backend::machine::{Function, Isa};
-use affirm_backend::{Compiler, Error, Observer, Options, llvm};
+use affirm_backend::{Compiler, Error, Observer, Options, Times, llvm};
 
 use crate::failure::Failure;
+use crate::files;
+use crate::report::{Format, Report};
 
 /// What a module is compiled to.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,9 +32,17 @@ pub struct Settings {
     jobs: Option<u16>,
 
     /// Print the machine code after these stages to standard error
-    #[arg(long, value_name = "STAGES", value_delimiter = ',', ignore_case = true, help_heading = "Checking")]
+    #[arg(long, value_name = "STAGES", value_delimiter = ',', ignore_case = true, help_heading = "Looking inside")]
     #[arg(value_parser = ["prepared", "sched", "spill", "regalloc", "frame", "final", "all"])]
     dump: Vec<String>,
+
+    /// Print the time of each stage, for each function and in total; without -j, one thread does all
+    #[arg(long, help_heading = "Looking inside")]
+    time: bool,
+
+    /// Print what the compiler did, for each function and in total
+    #[arg(long, value_name = "FORMAT", ignore_case = true, help_heading = "Looking inside")]
+    stats: Option<Format>,
 
     #[command(flatten)]
     pub options: Options,
@@ -39,28 +51,65 @@ pub struct Settings {
 impl Settings {
     /// To be called once, before anything is compiled.
     pub fn start_threads(&self) -> Result<(), Failure> {
-        let threads = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.unwrap_or(0).into()).use_current_thread();
+        // Only on one thread do the stages add up to the time on the wall.
+        let count = self.jobs.unwrap_or(if self.time { 1 } else { 0 });
+        let threads = rayon::ThreadPoolBuilder::new().num_threads(count.into()).use_current_thread();
         threads.build_global().map_err(|error| Failure::usage(format!("cannot start threads: {error}")))
     }
 
-    /// Compiles the IR text that messages call `name`.
-    pub fn compile(&self, name: &str, bytes: &[u8], arch: Option<Arch>, product: Product) -> Result<Vec<u8>, Failure> {
+    /// Compiles the IR text that messages call `name` to the file `path`.
+    pub fn compile(
+        &self,
+        name: &str,
+        bytes: &[u8],
+        arch: Option<Arch>,
+        product: Product,
+        path: &Path,
+    ) -> Result<(), Failure> {
+        let (start, mut times) = (Instant::now(), Times::default());
         let text =
             llvm::decode(bytes).map_err(|error| Failure::in_text(&error, name, &String::from_utf8_lossy(bytes)))?;
-        self.compile_text(text, arch, product).map_err(|error| Failure::in_text(&error, name, text))
+        let in_text = |error| Failure::in_text(&error, name, text);
+        // The process ends soon after, so the module is not worth taking apart.
+        let module = std::mem::ManuallyDrop::new(llvm::read(text, arch).map_err(in_text)?);
+        times.add("read", start.elapsed());
+
+        let compiler = self.compiler(module.arch)?;
+        times.add("set-up", start.elapsed() - times.total());
+        let output = if product == Product::Assembly { compiler.assembly(&module) } else { compiler.object(&module) };
+        let output = output.map_err(in_text)?;
+        output.warnings.iter().for_each(|warning| _ = writeln!(io::stderr(), "warning: {warning}"));
+        times += &output.times;
+
+        let compiled = Instant::now();
+        files::write(path, &output.bytes)?;
+        times.add("write", compiled.elapsed());
+        let times = self.time.then(|| (times, start.elapsed()));
+        print_beside(path, &Report { file: name, arch: module.arch, output: &output, times }.render(self.stats))
     }
 
-    fn compile_text(&self, text: &str, arch: Option<Arch>, product: Product) -> Result<Vec<u8>, Error> {
-        // The process ends soon after, so the module is not worth taking apart.
-        let module = std::mem::ManuallyDrop::new(llvm::read(text, arch)?);
-        let mut compiler = Compiler::new(module.arch, &self.options)?.with_verified_input();
+    fn compiler(&self, arch: Arch) -> Result<Compiler<'_>, Error> {
+        let mut compiler = Compiler::new(arch, &self.options)?.with_verified_input();
         if !self.dump.is_empty() {
             compiler = compiler.with_observer(self);
         }
-        let output = if product == Product::Assembly { compiler.assembly(&module) } else { compiler.object(&module) }?;
-        output.warnings.iter().for_each(|warning| _ = writeln!(io::stderr(), "warning: {warning}"));
-        Ok(output.bytes)
+        if self.time {
+            compiler = compiler.with_timing();
+        }
+        if self.stats.is_some() {
+            compiler = compiler.with_statistics();
+        }
+        Ok(compiler)
     }
+}
+
+/// Prints to standard output, or to standard error if the code goes there.
+fn print_beside(code: &Path, text: &str) -> Result<(), Failure> {
+    if code != files::STANDARD {
+        return files::write(Path::new(files::STANDARD), text.as_bytes());
+    }
+    _ = io::stderr().write_all(text.as_bytes());
+    Ok(())
 }
 
 impl Observer for Settings {

@@ -179,7 +179,7 @@ impl Driver {
             }
             _ => return Err(Failure::usage(format!("there is nothing to compile in {name}"))),
         };
-        files::write(output, &self.settings.compile(&name, &ir, Some(self.arch), product)?)
+        self.settings.compile(&name, &ir, Some(self.arch), product, output)
     }
 
     /// A source's IR, and what messages call it.
