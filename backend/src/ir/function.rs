@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut, Range};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use smallvec::SmallVec;
 
-use super::{Aggregate, AggregateId, AggregateKind, Features, Op, Signature, SignatureId, Type, entity};
+use super::{Aggregate, AggregateId, AggregateKind, Features, Op, Signature, SignatureId, Source, Type, entity};
 
 entity!(
     /// A constant, a parameter, or an instruction and its result.
@@ -56,13 +56,19 @@ impl Span {
     }
 }
 
-/// Where something stands in the text that it was read from: a byte offset.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// Where something stands in the text that it was read from: a byte offset. A function's [`Source`] also hands out
+/// positions, which lie past the end of any text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position(u32);
 
 impl Position {
     /// The position of what was built, not read.
     pub const NONE: Position = Position(u32::MAX);
+    const FIRST_BUILT: u32 = 1 << 31;
+
+    pub(super) fn built(index: usize) -> Position {
+        Position(Position::FIRST_BUILT + index as u32)
+    }
 
     /// The position `offset` bytes into the text.
     pub fn at(offset: usize) -> Position {
@@ -71,7 +77,7 @@ impl Position {
 
     /// The byte offset, if there is one.
     pub fn offset(self) -> Option<usize> {
-        (self != Position::NONE).then_some(self.0 as usize)
+        (self.0 < Position::FIRST_BUILT).then_some(self.0 as usize)
     }
 }
 
@@ -125,6 +131,8 @@ pub struct Function {
     pub values: PrimaryMap<Value, Inst>,
     /// Where each value was read from.
     pub positions: Vec<Position>,
+    /// What those positions stand for in the user's source, if it has debug information.
+    pub source: Option<Box<Source>>,
     /// The blocks, in source order.
     pub blocks: PrimaryMap<Block, BlockData>,
     /// The pool of operands.
@@ -156,6 +164,7 @@ impl Function {
             signature,
             attributes: Attributes::default(),
             positions: vec![Position::NONE; values.len()],
+            source: None,
             values,
             blocks: PrimaryMap::new(),
             operands: Vec::new(),

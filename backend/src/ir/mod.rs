@@ -9,6 +9,7 @@ mod function;
 mod module;
 mod op;
 mod signature;
+mod source;
 mod types;
 mod verify;
 
@@ -17,6 +18,7 @@ pub use function::*;
 pub use module::*;
 pub use op::*;
 pub use signature::*;
+pub use source::*;
 pub use types::*;
 pub use verify::{Flaw, Verifier, verify};
 

@@ -2,7 +2,7 @@
 
 use cranelift_entity::PrimaryMap;
 
-use super::{Align, Arch, Function, Label, Position, entity};
+use super::{Align, Arch, Function, Label, Position, Sources, entity};
 
 entity!(
     /// A function, variable or alias of a module.
@@ -17,6 +17,8 @@ pub struct Module {
     pub arch: Arch,
     /// The name of its source file; may be empty.
     pub source_name: String,
+    /// The files that its functions' debug information names.
+    pub sources: Sources,
     /// How its code may be linked, by its own flags.
     pub relocation: RelocationModel,
     /// Everything that it defines or refers to.
@@ -33,6 +35,7 @@ impl Module {
         Module {
             arch,
             source_name: String::new(),
+            sources: Sources::default(),
             relocation: RelocationModel::Static,
             symbols: PrimaryMap::new(),
             constructors: Vec::new(),
