@@ -60,6 +60,8 @@ fn is_selectable(function: &Function, native: &Native, value: Value) -> bool {
         (Op::ICmp(cond), _) if from == Type::I64 => {
             native.pair_compare && !cond.is_equality() && args.iter().all(is_joined)
         }
+        (Op::Binary(FAdd | FSub | FMul | FDiv, _) | Op::Unary(Sqrt, _) | Op::Cast(CastOp::FpExt, _), F80) => true,
+        (Op::FCmp(_) | Op::Cast(CastOp::FpTrunc, _), _) if from == F80 => true,
         (Op::Cast(CastOp::Bitcast, _), _) => native.float_bits && args.iter().all(is_joined),
         _ if !is_plain => false,
         (Op::Join | Op::MulWide(_), _) => true,

@@ -29,7 +29,7 @@ impl Draft {
         if is_one_register(ty) { parts[0] } else { self.emit(Op::Join, ty, parts) }
     }
 
-    /// Calls a support routine whose result has at most two parts, and returns those.
+    /// Calls a support routine whose result is a scalar, and returns its parts.
     pub fn call_routine(&mut self, name: &'static str, arguments: &[(Type, &[Value])], result: Type) -> Words {
         let index = self.routines.iter().position(|routine| routine.0 == name).unwrap_or_else(|| {
             let convention = if name.starts_with("__aeabi_") { Convention::SoftFloat } else { Convention::C };
@@ -40,12 +40,13 @@ impl Draft {
         let mut operands: Words = smallvec![self.pure(Op::Routine(index as u32), Type::I32, &[], Known::NOTHING)];
         operands.extend(arguments.iter().map(|&(ty, parts)| self.join(ty, parts)));
         let call = self.emit(Op::Call(self.routines[index].1, CallFlags::default()), result, &operands);
-        let part_type = match result {
-            Type::I64 => Type::I32,
-            Type::DoubleDouble => Type::F64,
+        let (count, part_type) = match result {
+            Type::I64 => (2, Type::I32),
+            Type::F80 => (3, Type::I32),
+            Type::DoubleDouble => (2, Type::F64),
             _ => return smallvec![call],
         };
-        (0..2).map(|index| self.emit(Op::Part(index, Extension::Any), part_type, &[call])).collect()
+        (0..count).map(|index| self.emit(Op::Part(index, Extension::Any), part_type, &[call])).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 use smallvec::smallvec;
 
 use super::draft::{Draft, Words};
+use super::extended::{BIAS, SIGN};
 use super::integer::{Scalar, word_count};
 use super::known::Known;
 use crate::ir::BinaryOp::*;
@@ -66,13 +67,35 @@ impl Draft {
     }
 
     /// A float as one of another type.
-    pub fn convert_float(&mut self, a: Value, ty: Type) -> Words {
+    pub fn convert_float(&mut self, parts: &[Value], ty: Type) -> Words {
+        let a = parts[0];
         match ty {
-            Type::DoubleDouble => smallvec![self.convert_float(a, Type::F64)[0], self.float(Type::F64, 0.0)],
+            _ if parts.len() == 3 => self.extended_operation(Op::Cast(CastOp::FpTrunc, Flags::NONE), ty, &[parts]),
+            Type::F80 => self.extend_float(a),
+            Type::DoubleDouble => smallvec![self.convert_float(&[a], Type::F64)[0], self.float(Type::F64, 0.0)],
             _ if self[a].ty == ty => smallvec![a],
             _ if let Some(number) = self.float_of(a) => smallvec![self.float(ty, number)],
             _ => smallvec![self.cast(if ty == Type::F64 { CastOp::FpExt } else { CastOp::FpTrunc }, ty, a)],
         }
+    }
+
+    /// Two to that power as a float of any type, or infinity.
+    fn power(&mut self, ty: Type, exponent: u32) -> Words {
+        if ty == Type::F80 {
+            let top = self.word(BIAS + exponent);
+            return self.extended_power(top);
+        }
+        let double = self.float(Type::F64, power_of_two(exponent));
+        self.convert_float(&[double], ty)
+    }
+
+    /// Converts the two halves of an unsigned or signed integer, each of them exactly, and adds them.
+    fn halves_to_float(&mut self, words: &[Value], extension: Extension, ty: Type) -> Words {
+        let ((low, high), bits) = (words.split_at(words.len() / 2), 16 * words.len() as u32);
+        let high = self.integer_to_float(&Scalar::new(high.into(), bits), extension, ty);
+        let (low, scale) = (self.integer_to_float(&Scalar::new(low.into(), bits), Zero, ty), self.power(ty, bits));
+        let high = self.float_binary(FMul, &high, &scale);
+        self.float_binary(FAdd, &high, &low)
     }
 
     /// Calls a conversion routine by its name in libgcc or in the ARM run-time ABI.
@@ -80,7 +103,7 @@ impl Draft {
         self.call_routine(names[usize::from(self.native.aeabi_routines)], &[argument], result)
     }
 
-    /// The nearest float to an integer, which has at most 64 bits if the float is a `ppc_fp128`.
+    /// The nearest float to an integer.
     pub fn integer_to_float(&mut self, a: &Scalar, extension: Extension, ty: Type) -> Words {
         let words = self.extended(a, extension);
         let fits_unsigned = self.significant(&words, Zero) < self.significant(&words, extension);
@@ -89,12 +112,7 @@ impl Draft {
         let is_signed = extension == Sign;
         match (words, ty) {
             (&[word], _) => self.word_to_float(word, is_signed, ty),
-            (&[low, high], Type::F64) => {
-                let (high, low) = (self.word_to_float(high, is_signed, ty)[0], self.word_to_float(low, false, ty)[0]);
-                let scale = self.float(ty, power_of_two(32));
-                let high = self.arithmetic(FMul, high, scale);
-                smallvec![self.arithmetic(FAdd, high, low)]
-            }
+            (&[_, _], Type::F64 | Type::F80) => self.halves_to_float(words, extension, ty),
             (&[_, _], _) => {
                 let names = match (ty, is_signed) {
                     (Type::F32, true) => ["__floatdisf", "__aeabi_l2f"],
@@ -125,45 +143,72 @@ impl Draft {
                 (self.float_from_bits(&bits), self.float(Type::F64, power_of_two(52) + f64::from(bias)));
             self.arithmetic(FSub, raised, excess)
         };
-        self.convert_float(float, ty)
+        self.convert_float(&[float], ty)
     }
 
-    /// Converts the leading 64 bits, the last of which also stands for all that follow, and scales the result.
+    /// Converts the leading 64 or 128 bits, the last of which also stands for all that follow, and scales the result.
     fn long_to_float(&mut self, words: &[Value], is_signed: bool, ty: Type) -> Words {
-        let len = words.len();
-        let (magnitude, sign) = if is_signed { self.magnitude(words) } else { (words.into(), self.word(0)) };
+        let kept = if ty.bits() > 64 { 4 } else { 2 };
+        let (mut magnitude, sign) = if is_signed { self.magnitude(words) } else { (words.into(), self.word(0)) };
+        let len = words.len().max(kept);
+        magnitude.resize(len, self.word(0));
         let magnitude = Scalar::new(magnitude, 32 * len as u32);
         let leading = self.integer_unary(UnaryOp::Ctlz, Flags::NONE, &magnitude)[0];
         let normal = self.shift(Shl, &magnitude.words, leading);
-        let zeros = self.words(0, len - 2);
-        let is_inexact = self.compare_words(IntCond::Ne, &normal[..len - 2], &zeros);
-        let sticky = self.widen(is_inexact);
-        let head = Scalar::new(smallvec![self.binary(Or, normal[len - 2], sticky), normal[len - 1]], 64);
-        let rounded = self.integer_to_float(&head, Zero, ty)[0];
-        let rounded = self.convert_float(rounded, Type::F64)[0];
-
-        let (unshifted, greatest) = (self.word(magnitude.bits - 64 + 1023), self.word(2046));
+        let (rest, mut head) = (&normal[..len - kept], Words::from(&normal[len - kept..]));
+        if !rest.is_empty() {
+            let zeros = self.words(0, rest.len());
+            let is_inexact = self.compare_words(IntCond::Ne, rest, &zeros);
+            let sticky = self.widen(is_inexact);
+            head[0] = self.binary(Or, head[0], sticky);
+        }
+        let bias = if ty == Type::F80 { BIAS } else { 1023 };
+        let unshifted = self.word(32 * (len - kept) as u32 + bias);
         let exponent = self.binary(Sub, unshifted, leading);
+        if kept == 4 {
+            let (rounded, scale) = (self.halves_to_float(&head, Zero, ty), self.scale(ty, sign, exponent));
+            return self.float_binary(FMul, &rounded, &scale);
+        }
+        let rounded = self.integer_to_float(&Scalar::new(head, 64), Zero, ty);
+        let (rounded, scale) = (self.convert_float(&rounded, Type::F64), self.scale(Type::F64, sign, exponent));
+        let scaled = self.float_binary(FMul, &rounded, &scale);
+        self.convert_float(&scaled, ty)
+    }
+
+    /// The power of two with that biased exponent, or the greatest, negated if `sign` is all ones.
+    fn scale(&mut self, ty: Type, sign: Value, exponent: Value) -> Words {
+        if ty == Type::F80 {
+            let sign = self.immediate(And, sign, SIGN);
+            let top = self.binary(Or, exponent, sign);
+            return self.extended_power(top);
+        }
+        let greatest = self.word(2046);
         let is_finite = self.compare(IntCond::Ult, exponent, greatest);
         let exponent = self.select(is_finite, exponent, greatest);
         let (exponent, sign) = (self.immediate(Shl, exponent, 20), self.immediate(Shl, sign, 31));
         let bits = [self.word(0), self.binary(Or, exponent, sign)];
-        let scale = self.float_from_bits(&bits);
-        let scaled = self.arithmetic(FMul, rounded, scale);
-        self.convert_float(scaled, ty)
+        let double = self.float_from_bits(&bits);
+        self.convert_float(&[double], ty)
     }
 
-    /// A float rounded toward zero, as an integer of `bits` bits; at most 64 if the float is a `ppc_fp128`.
+    /// A float rounded toward zero, as an integer of `bits` bits.
     pub fn float_to_integer(&mut self, a: &[Value], extension: Extension, bits: u32) -> Words {
         let is_signed = extension == Sign || bits < 32;
-        let ty = if a.len() == 2 { Type::DoubleDouble } else { self[a[0]].ty };
+        let ty = self.float_type(a);
         let names = match (ty, is_signed) {
-            _ if bits > 64 => return self.float_to_long(a[0], bits),
+            (Type::DoubleDouble, _) if bits > 64 => {
+                let whole = self.float_unary(UnaryOp::Trunc, a);
+                let [major, minor] = [0, 1].map(|index| self.float_to_long(&[whole[index]], bits));
+                return self.sum(Add, &major, &minor);
+            }
+            _ if bits > 64 => return self.float_to_long(a, bits),
             (Type::F32 | Type::F64, _) if bits <= 32 => return smallvec![self.float_to_word(a[0], is_signed)],
             (Type::F32, true) => ["__fixsfdi", "__aeabi_f2lz"],
             (Type::F32, false) => ["__fixunssfdi", "__aeabi_f2ulz"],
             (Type::F64, true) => ["__fixdfdi", "__aeabi_d2lz"],
             (Type::F64, false) => ["__fixunsdfdi", "__aeabi_d2ulz"],
+            (Type::F80, true) => ["__fixxfdi"; 2],
+            (Type::F80, false) => ["__fixunsxfdi"; 2],
             (_, true) => ["__fixtfdi"; 2],
             (_, false) => ["__fixunstfdi"; 2],
         };
@@ -185,37 +230,42 @@ impl Draft {
     }
 
     /// Shifts the significand to where the exponent puts it, above two words that take the fraction.
-    fn float_to_long(&mut self, a: Value, bits: u32) -> Words {
-        let double = self.convert_float(a, Type::F64)[0];
-        let words = self.bits_of_float(double);
-        let exponent = self.immediate(LShr, words[1], 20);
-        let exponent = self.immediate(And, exponent, 0x7ff);
+    fn float_to_long(&mut self, a: &[Value], bits: u32) -> Words {
         let mut significand = self.words(0, word_count(bits) + 2);
-        let high = self.immediate(And, words[1], 0xf_ffff);
-        (significand[0], significand[1]) = (words[0], self.immediate(Or, high, 0x10_0000));
-        let amount = self.immediate(Sub, exponent, 1023 + 52 - 64);
+        let (top, exponent, bias, point) = if let &[low, high, top] = a {
+            (significand[0], significand[1]) = (low, high);
+            (self.immediate(Shl, top, 16), self.immediate(And, top, SIGN - 1), BIAS, 63)
+        } else {
+            let double = self.convert_float(a, Type::F64)[0];
+            let words = self.bits_of_float(double);
+            let (exponent, high) = (self.immediate(LShr, words[1], 20), self.immediate(And, words[1], 0xf_ffff));
+            (significand[0], significand[1]) = (words[0], self.immediate(Or, high, 0x10_0000));
+            (words[1], self.immediate(And, exponent, 0x7ff), 1023, 52)
+        };
+        let amount = self.immediate(Sub, exponent, bias + point - 64);
         let shifted = self.shift(Shl, &significand, amount);
-        let (is_fraction, zeros) = (self.compare_with(IntCond::Ult, exponent, 1023), self.words(0, word_count(bits)));
+        let (is_fraction, zeros) = (self.compare_with(IntCond::Ult, exponent, bias), self.words(0, word_count(bits)));
         let magnitude = self.select_words(is_fraction, &zeros, &shifted[2..]);
-        let sign = self.filler(words[1], Sign);
+        let sign = self.filler(top, Sign);
         self.apply_sign(&magnitude, sign)
     }
 
-    /// The same conversion of an `f32` or `f64`, but with the nearest integer for what is out of range and 0 for NaN.
-    pub fn float_to_saturated(&mut self, a: Value, extension: Extension, bits: u32) -> Words {
-        let ty = self[a].ty;
-        let bound = power_of_two(bits - u32::from(extension == Sign));
+    /// The same conversion, but with the nearest integer for what is out of range and 0 for NaN.
+    pub fn float_to_saturated(&mut self, a: &[Value], extension: Extension, bits: u32) -> Words {
+        let (ty, zero) = (self.float_type(a), self.float(Type::F64, 0.0));
+        let (bound, zero) = (self.power(ty, bits - u32::from(extension == Sign)), self.convert_float(&[zero], ty));
         let (greatest, zeros) = (self.greatest(bits, extension), self.words(0, word_count(bits)));
-        let (least, floor) =
-            if extension == Sign { (self.complement(&greatest), -bound) } else { (zeros.clone(), 0.0) };
-        let [floor, bound, zero] = [floor, bound, 0.0].map(|number| self.float(ty, number));
-        let is_low = self.compare_float(FloatCond::Ole, a, floor);
-        let is_high = self.compare_float(FloatCond::Oge, a, bound);
-        let is_nan = self.compare_float(FloatCond::Uno, a, a);
+        let (least, floor) = match extension {
+            Sign => (self.complement(&greatest), self.float_unary(UnaryOp::FNeg, &bound)),
+            _ => (zeros, zero.clone()),
+        };
+        let is_low = self.compare_floats(FloatCond::Ole, a, &floor);
+        let is_high = self.compare_floats(FloatCond::Oge, a, &bound);
+        let is_nan = self.compare_floats(FloatCond::Uno, a, a);
         let is_outside = self.logic(Or, is_low, is_high);
         let is_outside = self.logic(Or, is_outside, is_nan);
-        let inside = self.select(is_outside, zero, a);
-        let result = self.float_to_integer(&[inside], extension, bits);
+        let inside = self.select_words(is_outside, &zero, a);
+        let result = self.float_to_integer(&inside, extension, bits);
         let result = self.select_words(is_low, &least, &result);
         self.select_words(is_high, &greatest, &result)
     }

@@ -3,6 +3,7 @@
 use smallvec::smallvec;
 
 use super::draft::{Draft, Words};
+use super::extended::SIGN;
 use super::known::Known;
 use crate::ir::BinaryOp::{self, *};
 use crate::ir::{Flags, FloatCond, IntCond, Op, TernaryOp, Type, UnaryOp, Value};
@@ -21,12 +22,18 @@ impl Draft {
         Some(if self[value].ty == Type::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) })
     }
 
+    /// The type of the float with these parts.
+    pub fn float_type(&self, parts: &[Value]) -> Type {
+        [self[parts[0]].ty, Type::DoubleDouble, Type::F80][parts.len() - 1]
+    }
+
     /// Calls the C library's function for the operands' type, given its names for `double`, `float` and `long double`.
     fn call_library(&mut self, names: [&'static str; 3], operands: &[&[Value]]) -> Words {
-        let (name, ty) = match *operands[0] {
-            [only] if self[only].ty == Type::F64 => (names[0], Type::F64),
-            [_] => (names[1], Type::F32),
-            _ => (names[2], Type::DoubleDouble),
+        let ty = self.float_type(operands[0]);
+        let name = match ty {
+            Type::F64 => names[0],
+            Type::F32 => names[1],
+            _ => names[2],
         };
         let arguments: smallvec::SmallVec<[_; 3]> = operands.iter().map(|&parts| (ty, parts)).collect();
         self.call_routine(name, &arguments, ty)
@@ -52,11 +59,12 @@ impl Draft {
             FRem => self.call_library(["fmod", "fmodf", "fmodl"], &[a, b]),
             CopySign => {
                 let magnitude = self.float_unary(UnaryOp::FAbs, a);
-                let (negated, is_negative) = (self.float_unary(UnaryOp::FNeg, &magnitude), self.sign_bit(b[0]));
+                let (negated, is_negative) = (self.float_unary(UnaryOp::FNeg, &magnitude), self.sign_bit(b));
                 self.select_words(is_negative, &negated, &magnitude)
             }
             MinNum | MaxNum | Minimum | Maximum => self.float_extreme(op, a, b),
             _ if a.len() == 1 => smallvec![self.arithmetic(op, a[0], b[0])],
+            _ if a.len() == 3 => self.extended_operation(Op::Binary(op, Flags::NONE), Type::F80, &[a, b]),
             _ => {
                 let name = ["__gcc_qadd", "__gcc_qsub", "__gcc_qmul", "__gcc_qdiv"][op as usize - FAdd as usize];
                 self.call_library([name; 3], &[a, b])
@@ -64,8 +72,11 @@ impl Draft {
         }
     }
 
-    fn sign_bit(&mut self, value: Value) -> Value {
-        let words = self.bits_of_float(value);
+    fn sign_bit(&mut self, a: &[Value]) -> Value {
+        if let &[_, _, top] = a {
+            return self.test(top, SIGN);
+        }
+        let words = self.bits_of_float(a[0]);
         self.compare_with(IntCond::Slt, words[words.len() - 1], 0)
     }
 
@@ -77,7 +88,7 @@ impl Draft {
         let is_nan = self.compare_floats(FloatCond::Uno, tested, tested);
         wins = self.logic(Or, wins, is_nan);
         if matches!(op, Minimum | Maximum) {
-            let (is_tied, is_negative) = (self.compare_floats(FloatCond::Oeq, a, b), self.sign_bit(a[0]));
+            let (is_tied, is_negative) = (self.compare_floats(FloatCond::Oeq, a, b), self.sign_bit(a));
             let breaks_tie = if is_least { is_negative } else { self.not(is_negative) };
             wins = self.select(is_tied, breaks_tie, wins);
         }
@@ -99,8 +110,11 @@ impl Draft {
     pub fn float_unary(&mut self, op: UnaryOp, a: &[Value]) -> Words {
         use UnaryOp::*;
         let names = match op {
+            FNeg if a.len() == 3 => return self.with_sign_changed(a, Xor, SIGN),
+            FAbs if a.len() == 3 => return self.with_sign_changed(a, And, SIGN - 1),
+            Sqrt if a.len() == 3 => return self.extended_operation(Op::Unary(op, Flags::NONE), Type::F80, &[a]),
             FAbs if a.len() == 2 => {
-                let (negated, is_negative) = (self.float_unary(FNeg, a), self.sign_bit(a[0]));
+                let (negated, is_negative) = (self.float_unary(FNeg, a), self.sign_bit(a));
                 return self.select_words(is_negative, &negated, a);
             }
             FNeg | FAbs => return a.iter().map(|&part| self.simple_unary(op, part)).collect(),
@@ -130,8 +144,11 @@ impl Draft {
     }
 
     pub fn compare_floats(&mut self, cond: FloatCond, a: &[Value], b: &[Value]) -> Value {
+        if a.len() == 3 && !matches!(cond, FloatCond::False | FloatCond::True) {
+            return self.extended_operation(Op::FCmp(cond), Type::I1, &[a, b])[0];
+        }
         let major = self.compare_float(cond, a[0], b[0]);
-        if a.len() == 1 {
+        if a.len() != 2 {
             return major;
         }
         let (is_tied, minor) = (self.compare_float(FloatCond::Oeq, a[0], b[0]), self.compare_float(cond, a[1], b[1]));
@@ -139,9 +156,11 @@ impl Draft {
     }
 
     pub fn compare_float(&mut self, cond: FloatCond, a: Value, b: Value) -> Value {
+        if matches!(cond, FloatCond::False | FloatCond::True) {
+            return self.truth(cond == FloatCond::True);
+        }
         let (cond, a, b) = if self.is_misordered(a, b) { (cond.swapped(), b, a) } else { (cond, a, b) };
         match (cond, self.float_of(a), self.float_of(b)) {
-            (FloatCond::False | FloatCond::True, ..) => self.truth(cond == FloatCond::True),
             (_, Some(a), Some(b)) => {
                 let outcome = a.partial_cmp(&b).map_or(8, |order| [4, 1, 2][(order as i8 + 1) as usize]);
                 self.truth(cond as u8 & outcome != 0)

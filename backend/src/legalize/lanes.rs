@@ -7,7 +7,6 @@ use smallvec::{SmallVec, smallvec};
 use super::draft::Words;
 use super::integer::{Scalar, signedness, word_count};
 use super::walk::Walk;
-use crate::Error;
 use crate::ir::BinaryOp::{self, *};
 use crate::ir::Extension::{self, Any, Sign, Zero};
 use crate::ir::{Access, AggregateKind, CastOp, Flags, IntCond, Op, TernaryOp, Type, Value};
@@ -18,7 +17,7 @@ fn lane_count(ty: Type) -> usize {
 
 impl Walk<'_> {
     /// Expands an instruction that only computes.
-    pub fn compute(&mut self, value: Value) -> Result<(), Error> {
+    pub fn compute(&mut self, value: Value) {
         let (op, ty, args) = (self.input[value].op, self.input[value].ty, self.input.args(value));
         let first = self.input[args[0]].ty;
         let parts = match op {
@@ -33,13 +32,11 @@ impl Walk<'_> {
                 self.parts(args[0])[range].into()
             }
             Op::InsertField(index) => {
-                self.define_updated(value, args[0], self.field_parts(ty, index as usize).start, args[1]);
-                return Ok(());
+                return self.define_updated(value, args[0], self.field_parts(ty, index as usize).start, args[1]);
             }
             Op::ExtractLane if let Some(range) = self.lane_parts(args[0], args[1]) => self.parts(args[0])[range].into(),
             Op::InsertLane if let Some(range) = self.lane_parts(args[0], args[2]) => {
-                self.define_updated(value, args[0], range.start, args[1]);
-                return Ok(());
+                return self.define_updated(value, args[0], range.start, args[1]);
             }
             Op::ExtractLane => self.extract_lane(args[0], args[1]),
             Op::InsertLane => self.insert_lane(args[0], args[1], args[2]),
@@ -50,16 +47,12 @@ impl Walk<'_> {
                 let bits = self.pack(first, &registers);
                 self.unpack(ty, &bits)
             }
-            _ if first == Type::F80 || ty == Type::F80 => {
-                return self.refuse("arithmetic on `x86_fp80` (`long double`)");
-            }
             _ => return self.lane_by_lane(value),
         };
         self.define(value, &parts);
-        Ok(())
     }
 
-    fn lane_by_lane(&mut self, value: Value) -> Result<(), Error> {
+    fn lane_by_lane(&mut self, value: Value) {
         let (op, ty, args) = (self.input[value].op, self.input[value].ty, self.input.args(value));
         let first = self.input[args[0]].ty;
         let (mut parts, mut overflows, mut promised) = (Words::new(), Words::new(), Any);
@@ -79,7 +72,7 @@ impl Walk<'_> {
                     overflows.push(overflow);
                     result
                 }
-                Op::Cast(op, flags) => self.cast(op, flags, &operands[0], ty.scalar())?,
+                Op::Cast(op, flags) => self.cast(op, flags, &operands[0], ty.scalar()),
                 _ => self.arithmetic(op, ty.scalar(), &operands),
             };
             promised = if result.bits > 1 { result.promised } else { Any };
@@ -87,7 +80,6 @@ impl Walk<'_> {
         }
         parts.extend(overflows);
         self.define_promised(value, &parts, promised);
-        Ok(())
     }
 
     fn push_lane(&mut self, parts: &mut Words, lane: Scalar) {
@@ -116,25 +108,21 @@ impl Walk<'_> {
         Scalar::new(words, ty.bits())
     }
 
-    fn cast(&mut self, op: CastOp, flags: Flags, a: &Scalar, ty: Type) -> Result<Scalar, Error> {
+    fn cast(&mut self, op: CastOp, flags: Flags, a: &Scalar, ty: Type) -> Scalar {
         use CastOp::*;
         let bits = ty.bits();
         let is_either = flags.contains(Flags::NON_NEGATIVE) && !self.draft.is_extended(a, Zero);
         let is_signed = matches!(op, SExt | SiToFp | FpToSi | FpToSiSat);
         let extension = signedness(is_signed || is_either && self.draft.is_extended(a, Sign));
-        let from_pair = self.draft[a.low()].ty.is_float() && a.words.len() == 2;
         let words = match op {
-            Trunc => return Ok(self.truncate(flags, a, bits)),
-            ZExt | SExt | PtrToInt | IntToPtr | Bitcast => return Ok(self.draft.resize(a, bits, extension)),
-            FpTrunc | FpExt => self.draft.convert_float(a.low(), ty),
-            UiToFp | SiToFp if ty != Type::DoubleDouble || a.bits <= 64 => {
-                self.draft.integer_to_float(a, extension, ty)
-            }
-            FpToUi | FpToSi if !from_pair || bits <= 64 => self.draft.float_to_integer(&a.words, extension, bits),
-            FpToUiSat | FpToSiSat if !from_pair => self.draft.float_to_saturated(a.low(), extension, bits),
-            _ => return self.refuse("converting `ppc_fp128` with saturation or an integer of over 64 bits"),
+            Trunc => return self.truncate(flags, a, bits),
+            ZExt | SExt | PtrToInt | IntToPtr | Bitcast => return self.draft.resize(a, bits, extension),
+            FpTrunc | FpExt => self.draft.convert_float(&a.words, ty),
+            UiToFp | SiToFp => self.draft.integer_to_float(a, extension, ty),
+            FpToUi | FpToSi => self.draft.float_to_integer(&a.words, extension, bits),
+            FpToUiSat | FpToSiSat => self.draft.float_to_saturated(&a.words, extension, bits),
         };
-        Ok(Scalar::new(words, bits))
+        Scalar::new(words, bits)
     }
 
     fn truncate(&mut self, flags: Flags, a: &Scalar, bits: u32) -> Scalar {

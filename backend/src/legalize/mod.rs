@@ -15,6 +15,7 @@ mod control;
 mod convert;
 mod divide;
 mod draft;
+mod extended;
 mod float;
 mod fold;
 mod induction;

@@ -6,7 +6,9 @@
 //! three are `Join`s whenever their type is not `i32`, `f32` or `f64`, so an `i1` or `i8` argument is a `Join` of one
 //! word, already extended as its attribute asks. A `Part` has an extension only where the ABI promises it.
 //!
-//! **Pair operations** are `MulWide`, and as [`Native`] allows `Add`, `Sub` and the ordering `ICmp`s of `i64`.
+//! **Pair operations** are `MulWide`, and as [`Native`] allows `Add`, `Sub` and the ordering `ICmp`s of `i64`. On the
+//! machine that has `x86_fp80`, so are its `FAdd`, `FSub`, `FMul`, `FDiv`, `Sqrt`, `FCmp`, `FpExt` and `FpTrunc`, whose
+//! operands may also be each other's results.
 //!
 //! **Operations.** Every target selects:
 //! - the constants `Const`, `Address`, `LabelAddress`, `Routine` and `Undef`;

@@ -333,7 +333,7 @@ impl<'a> Walk<'a> {
             Op::Intrinsic(intrinsic) => self.intrinsic(value, intrinsic),
             Op::AtomicRmw(..) => return self.refuse("`atomicrmw`"),
             Op::CmpXchg(_) => return self.refuse("`cmpxchg`"),
-            _ => return self.compute(value),
+            _ => self.compute(value),
         }
         Ok(())
     }

@@ -72,6 +72,7 @@ impl Tables {
         self.entry.clear();
         self.rebased.clear();
         self.transfer_slot = None;
+        self.homes.clear();
         self.facts.clear();
         self.facts.resize(
             ir.values.len(),
@@ -172,7 +173,7 @@ impl Selection<'_> {
             _ if self.function.vregs.get(vreg).is_some_and(|data| matches!(data.origin, Origin::Constant(_))) => {
                 op.has_effect()
             }
-            _ => op.has_effect() || self.is_needed(vreg) || ty == Type::I64,
+            _ => op.has_effect() || self.is_needed(vreg) || matches!(ty, Type::I64 | Type::F80),
         }
     }
 

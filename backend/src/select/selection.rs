@@ -53,6 +53,8 @@ pub(super) struct Tables {
     pub own: Assignment,
     pub call: Assignment,
     pub transfer_slot: Option<Slot>,
+    /// The slots of values that no register holds; under `None`, one that all may pass through.
+    pub homes: FxHashMap<Option<Value>, Slot>,
 }
 
 /// The selection of one function.
@@ -179,7 +181,8 @@ impl<'a> Selection<'a> {
         [0, 1].map(|index| self.result_part(value, index))
     }
 
-    pub(super) fn result_part(&mut self, value: Value, index: usize) -> VReg {
+    /// One of the parts of an operation, for the rule that defines them.
+    pub fn result_part(&mut self, value: Value, index: usize) -> VReg {
         VReg::new(self.result(value).index() + index)
     }
 
@@ -241,6 +244,16 @@ impl<'a> Selection<'a> {
     pub fn transfer_slot(&mut self) -> Slot {
         let extent = Extent { size: 8, align: Align::of(8) };
         *self.tables.transfer_slot.get_or_insert_with(|| self.function.add_slot(SlotKind::Local, extent))
+    }
+
+    /// The slot of a value that no register holds. Under `None`, one that any sequence may pass such a value through.
+    pub fn home(&mut self, value: Option<Value>, extent: Extent) -> Slot {
+        *self.tables.homes.entry(value).or_insert_with(|| self.function.add_slot(SlotKind::Local, extent))
+    }
+
+    /// Whether a rule has asked for a value in its [home](Selection::home).
+    pub fn has_home(&self, value: Value) -> bool {
+        self.tables.homes.contains_key(&Some(value))
     }
 
     /// The two operands of an address in a slot: a base, which frame layout chooses, and a displacement.

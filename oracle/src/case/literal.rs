@@ -1,6 +1,9 @@
 //! Arguments and results as text: `-5`, `0xff`, `1.5`, `nan`, `null`, `arena+16`, `{1, 2}`.
 
 use affirm_backend::ir::{Function, Type};
+use rustc_apfloat::Float;
+use rustc_apfloat::ieee::X87DoubleExtended;
+use rustc_apfloat::ppc::DoubleDouble;
 
 use crate::invocation::{ARENA_SIZE, Argument};
 
@@ -49,6 +52,8 @@ pub fn read(text: &str, ty: Type, function: &Function) -> Result<Argument, Strin
         (Type::I1, "true") => Some(Argument::Bits(1)),
         (Type::F32, _) if !word.starts_with("0x") => word.parse().ok().map(|x: f32| Argument::Bits(x.to_bits().into())),
         (Type::F64, _) if !word.starts_with("0x") => word.parse().ok().map(|x: f64| Argument::Bits(x.to_bits().into())),
+        (Type::F80, _) if !word.starts_with("0x") => decimal::<X87DoubleExtended>(&word),
+        (Type::DoubleDouble, _) if !word.starts_with("0x") => decimal::<DoubleDouble>(&word),
         _ => integer(&word, ty.bits().clamp(1, 128)).map(Argument::Bits),
     };
     value.ok_or_else(|| match ty {
@@ -56,6 +61,10 @@ pub fn read(text: &str, ty: Type, function: &Function) -> Result<Argument, Strin
         Type::Int(bits) => format!("expected an integer of {bits} bits, found `{text}`"),
         _ => format!("expected a float, found `{text}`"),
     })
+}
+
+fn decimal<F: Float>(word: &str) -> Option<Argument> {
+    word.parse().ok().map(|number: F| Argument::Bits(number.to_bits()))
 }
 
 /// A signed or unsigned number that fits in `bits`.

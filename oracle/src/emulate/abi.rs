@@ -138,6 +138,11 @@ impl Cursor {
         Ok(types)
     }
 
+    /// PowerPC: the two doubles of a `long double` are never split between the last register and the stack.
+    pub fn begin_double_double(&mut self) {
+        self.floats += u32::from(self.floats == 7);
+    }
+
     /// The home of the next scalar.
     pub fn scalar(&mut self, ty: Type) -> Outcome<Home> {
         let words = ty.bits().div_ceil(32);

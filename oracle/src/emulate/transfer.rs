@@ -65,6 +65,7 @@ impl Cpu {
     /// Puts the next scalar in its home, with `junk` wherever the ABI promises nothing.
     pub fn put(&mut self, cursor: &mut Cursor, param: &Param, cells: &[Cell], junk: u64) -> Outcome<()> {
         if param.ty == Type::DoubleDouble {
+            cursor.begin_double_double();
             return cells.iter().try_for_each(|&half| self.put(cursor, &Param::new(Type::F64), &[half], junk));
         }
         match cursor.scalar(param.ty)? {
@@ -90,6 +91,7 @@ impl Cpu {
     pub fn take(&self, cursor: &mut Cursor, param: &Param) -> Outcome<Scalar> {
         let ty = param.ty;
         if ty == Type::DoubleDouble {
+            cursor.begin_double_double();
             let mut half = || self.take(cursor, &Param::new(Type::F64)).map(|half| half.cells[0]);
             return Ok(Scalar::new(ty, &[half()?, half()?]));
         }

@@ -129,7 +129,7 @@ impl Body<'_, '_> {
         let (a, b) = self.dice.pick(&[(a, b), (a, b), (b, a)]);
         let first = match self.dice.below(20) {
             12..=15 => {
-                let op = self.dice.pick(&[FNeg, FAbs, Sqrt, FNeg, FAbs]);
+                let op = self.dice.pick(&[FNeg, FAbs, if ty == Type::DoubleDouble { FNeg } else { Sqrt }, FNeg, FAbs]);
                 let rounding = self.dice.pick(&[Floor, Ceil, Trunc, Round, RoundEven, Rint, NearbyInt]);
                 let op = self.dice.pick(&[op, op, rounding]);
                 self.unary(op, a)
@@ -220,7 +220,7 @@ impl Body<'_, '_> {
 
     /// An `i1` to branch or select on.
     pub fn condition(&mut self) -> Value {
-        let ty = self.type_where(|ty| matches!(ty, Type::Int(_) | Type::F32 | Type::F64));
+        let ty = self.type_where(|ty| matches!(ty, Type::Int(_)) || ty.is_float());
         let condition = match self.dice.below(12) {
             7 | 8 => return self.value(Type::I1),
             9 => {
@@ -273,7 +273,7 @@ impl Body<'_, '_> {
         let widens = to.bits() > from.bits();
         let op = match (from.scalar().is_float(), to.scalar().is_float()) {
             _ if from == to => return value,
-            _ if from.bits() == to.bits() && self.dice.one_in(4) => {
+            _ if from.bits() == to.bits() && to != Type::DoubleDouble && self.dice.one_in(4) => {
                 let known = self.without_nan(value);
                 return self.cast(Bitcast, known, to);
             }

@@ -23,7 +23,7 @@ pub(super) struct Callee {
 
 /// Whether the C ABI says how to pass the type.
 fn is_c_type(ty: Type) -> bool {
-    matches!(ty, Type::Int(1 | 8 | 16 | 32 | 64) | Type::F32 | Type::F64 | Type::Ptr)
+    matches!(ty, Type::Int(1 | 8 | 16 | 32 | 64) | Type::Ptr) || ty.is_float()
 }
 
 /// The memory of a `byval` or `sret` argument. C compilers align none below a word, and no ABI says what that would mean.
@@ -139,7 +139,7 @@ impl Body<'_, '_> {
         let mut args = vec![self.call_target(callee.symbol, &signature)];
         if signature.fixed_params.is_some() {
             for _ in 0..self.dice.within(self.program.recipe.params.clone()) {
-                let promoted = self.type_where(|ty| matches!(ty, Type::Int(32 | 64) | Type::F64 | Type::Ptr));
+                let promoted = self.type_where(|ty| is_c_type(ty) && ty.bits() >= 32 && ty != Type::F32);
                 signature.params.push(Param::new(promoted));
             }
         }

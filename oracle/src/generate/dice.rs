@@ -6,6 +6,9 @@ use arbitrary::Unstructured;
 
 use affirm_backend::ir::Type;
 
+use crate::host::widen;
+use crate::interpret::cell::wide_bits;
+
 /// The widths of the immediate and offset fields of every target.
 const FIELD_BITS: [u32; 12] = [3, 5, 7, 8, 8, 10, 12, 12, 15, 15, 16, 16];
 
@@ -143,7 +146,11 @@ pub(super) fn ones(count: u32) -> u128 {
     u128::MAX.checked_shr(128 - count).unwrap_or(0)
 }
 
-/// The bits of the `f32` or `f64` nearest to `value`.
+/// The bits of the float nearest to `value`.
 pub(super) fn float_bits(ty: Type, value: f64) -> u128 {
-    if ty == Type::F32 { (value as f32).to_bits().into() } else { value.to_bits().into() }
+    match ty {
+        Type::F32 => (value as f32).to_bits().into(),
+        Type::F80 => wide_bits(&widen(ty, value)),
+        _ => value.to_bits().into(),
+    }
 }

@@ -78,7 +78,7 @@ fn argument(dice: &mut Dice, function: &Function, ty: Type) -> Argument {
     }
     match ty {
         Type::Ptr => Argument::Arena(ARENA_SIZE / 4 + 16 * dice.below(16)),
-        Type::F32 | Type::F64 => Argument::Bits(dice.float(ty)),
+        _ if ty.is_float() => Argument::Bits(dice.float(ty)),
         Type::Int(bits) => Argument::Bits(dice.integer(u32::from(bits).min(128))),
         _ => Argument::Bits(0),
     }

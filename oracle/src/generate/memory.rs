@@ -34,9 +34,13 @@ pub(super) struct Region<Base> {
     pub content: Content,
 }
 
-/// Whether every bit of the type's bytes belongs to its value.
+/// Whether every bit of the type's bytes belongs to its value, and any bits are a value.
 fn is_storable(ty: Type) -> bool {
-    is_numeric(ty) && ty.scalar().bits().is_multiple_of(8)
+    is_numeric(ty) && ty.scalar().bits().is_multiple_of(8) && !is_long_double(ty)
+}
+
+fn is_long_double(ty: Type) -> bool {
+    matches!(ty, Type::F80 | Type::DoubleDouble)
 }
 
 impl Program {
@@ -61,6 +65,7 @@ impl Program {
     pub fn add_variables(&mut self, dice: &mut Dice) {
         for index in 0..dice.within(1..=4) {
             let ty = dice.pick(&self.recipe.types).scalar();
+            let ty = if is_long_double(ty) { Type::F64 } else { ty };
             let content = match dice.below(3) {
                 _ if index == 0 => Content::Bytes,
                 _ if ty.is_float() => Content::Floats(ty),

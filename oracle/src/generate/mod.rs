@@ -115,7 +115,7 @@ impl Program {
         let filler = if matches!(arch, Arch::Mips | Arch::Mipsel) { 10_800..=12_000 } else { 2_600..=4_400 };
         let mut program = Program {
             module,
-            recipe: profile.recipe(dice),
+            recipe: profile.recipe(dice, arch),
             features: if arch == Arch::Arm { features } else { Features::default() },
             aggregates: PrimaryMap::new(),
             variables: Vec::new(),

@@ -3,9 +3,10 @@
 
 use std::ops::RangeInclusive;
 
-use affirm_backend::ir::{Lane, Type};
+use affirm_backend::ir::{Arch, Lane, Type};
 
 use super::dice::Dice;
+use crate::host::long_double;
 
 /// A kind of program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
@@ -46,10 +47,12 @@ pub enum Profile {
     DynamicStack,
     /// Jumps to label addresses
     ComputedGoto,
+    /// x86_fp80, ppc_fp128 and their conversions
+    LongDouble,
 }
 
 /// How often a campaign draws each profile.
-const SHARES: [(Profile, u32); 18] = [
+const SHARES: [(Profile, u32); 19] = [
     (Profile::Words, 30),
     (Profile::Integers, 70),
     (Profile::Narrow, 50),
@@ -68,6 +71,7 @@ const SHARES: [(Profile, u32); 18] = [
     (Profile::Aggregates, 20),
     (Profile::DynamicStack, 30),
     (Profile::ComputedGoto, 18),
+    (Profile::LongDouble, 25),
 ];
 
 /// One step of a function's body.
@@ -138,7 +142,7 @@ impl Profile {
         dice.weighted(&SHARES, |share| share.1).0
     }
 
-    fn types(self, dice: &mut Dice) -> Vec<Type> {
+    fn types(self, dice: &mut Dice, arch: Arch) -> Vec<Type> {
         const I32: Type = Type::I32;
         match self {
             Profile::Words => vec![I32],
@@ -147,6 +151,12 @@ impl Profile {
             Profile::Pairs => vec![Type::I64, Type::I64, Type::I64, I32],
             Profile::Floats => {
                 vec![Type::F32, Type::F64, Type::F32, Type::F64, dice.pick(&[I32, Type::I64, Type::I16])]
+            }
+            Profile::LongDouble => {
+                // The interpreter's `ppc_fp128` has 106 bits, so it rounds a wider integer where the machine does not.
+                let widest = if arch == Arch::Ppc32 { Type::I64 } else { Type::Int(dice.pick(&[128, 65, 96])) };
+                let others = [dice.pick(&[Type::F64, Type::F32]), dice.pick(&[I32, Type::I64, Type::I16, widest])];
+                [long_double(arch); 3].into_iter().chain(others).collect()
             }
             Profile::Pressure => vec![I32, I32, I32, dice.pick(&[I32, Type::I8, Type::I64, Type::Ptr])],
             Profile::FloatPressure => vec![Type::F32, Type::F64, dice.pick(&[Type::F32, Type::F64, I32])],
@@ -169,7 +179,9 @@ impl Profile {
         use Statement::*;
         match self {
             Profile::Words | Profile::Integers | Profile::OddIntegers => &[(Arithmetic, 60), (Idiom, 50), (Select, 10)],
-            Profile::Narrow | Profile::Pairs | Profile::Floats => &[(Arithmetic, 40), (Conversion, 25), (Select, 15)],
+            Profile::Narrow | Profile::Pairs | Profile::Floats | Profile::LongDouble => {
+                &[(Arithmetic, 40), (Conversion, 25), (Select, 15)]
+            }
             Profile::Memory => &[(Load, 40), (Store, 35), (Update, 25), (Transfer, 10), (Local, 8), (Walk, 10)],
             Profile::Control => &[(Diamond, 16), (Loop, 12), (Switch, 10), (Tangle, 8), (Leave, 10)],
             Profile::Calls => &[(Call, 60)],
@@ -183,8 +195,8 @@ impl Profile {
         }
     }
 
-    pub(super) fn recipe(self, dice: &mut Dice) -> Recipe {
-        let types = self.types(dice);
+    pub(super) fn recipe(self, dice: &mut Dice, arch: Arch) -> Recipe {
+        let types = self.types(dice, arch);
         let mut statements: Vec<_> = USUAL.into_iter().filter(|usual| usual == &USUAL[0] || !dice.one_in(4)).collect();
         if self == Profile::Words {
             statements.truncate(1);

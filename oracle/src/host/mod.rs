@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 
 use self::libc::Libc;
 use self::support::Support;
+pub use self::support::{long_double, widen};
 use crate::interpret::cell::{Cell, Cells, cell_widths, known_cells, low_bits};
 use crate::interpret::float;
 use crate::observation::{Ending, Outcome, Scalar};
@@ -147,7 +148,7 @@ pub fn answer(seed: u64, types: impl Iterator<Item = Type>) -> impl Iterator<Ite
         let cells = match ty {
             Type::Ptr => known_cells(ty, 0),
             Type::F32 | Type::F64 => smallvec::smallvec![float::encode(ty, number)],
-            Type::F80 | Type::DoubleDouble => support::widen(ty, number),
+            Type::F80 | Type::DoubleDouble => widen(ty, number),
             _ => cell_widths(ty).zip(0..).map(|(width, at)| Cell::known(mix(bits, at) & low_bits(width))).collect(),
         };
         (ty, cells)

@@ -35,7 +35,8 @@ fn unary(op: UnaryOp, ty: Type) -> Support {
     Support::Operation(Op::Unary(op, Flags::NONE), ty)
 }
 
-fn long_double(arch: Arch) -> Type {
+/// The type of C's `long double`.
+pub fn long_double(arch: Arch) -> Type {
     match arch {
         Arch::Ia32 => Type::F80,
         Arch::Ppc32 => Type::DoubleDouble,

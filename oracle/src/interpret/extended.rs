@@ -23,6 +23,7 @@ pub fn evaluate(op: Op, ty: Type, from: Type, operands: &[&[Cell]]) -> Outcome<C
             let (own, wanted) = (sign(ty, a), sign(ty, operands[1]));
             Some(negated_if(ty, a, Cell::partial(own.bits ^ wanted.bits, own.unknown | wanted.unknown)))
         }
+        (Op::Unary(UnaryOp::Sqrt, _), Type::F80) => Some(encode(ty, decode(ty, a).map(square_root))),
         (_, Type::F32) => compute::<Single>(op, ty, from, operands),
         (_, Type::F64) => compute::<Double>(op, ty, from, operands),
         (_, Type::F80) => compute::<X87DoubleExtended>(op, ty, from, operands),
@@ -87,6 +88,20 @@ fn resize(ty: Type, from: Type, a: &[Cell]) -> Cells {
     }
 }
 
+fn square_root(a: X87DoubleExtended) -> X87DoubleExtended {
+    if a.is_negative() && !a.is_zero() {
+        return X87DoubleExtended::NAN;
+    }
+    if !a.is_finite_non_zero() {
+        return a;
+    }
+    // Scaled by an even power of two to 127 or 128 bits, the number is an integer whose root has 64.
+    let half = a.ilogb().div_euclid(2) - 63;
+    let square = a.scalbn(-2 * half).to_u128(128).value;
+    let root = square.isqrt();
+    X87DoubleExtended::from_u128(root + u128::from(square - root * root > root)).value.scalbn(half)
+}
+
 fn compute<F: Float>(op: Op, ty: Type, from: Type, operands: &[&[Cell]]) -> Option<Cells> {
     let number = |index: usize| decode::<F>(from, operands[index]);
     let binary = |operation: fn(F, F) -> F| encode(ty, number(0).zip(number(1)).map(|(a, b)| operation(a, b)));
@@ -97,6 +112,12 @@ fn compute<F: Float>(op: Op, ty: Type, from: Type, operands: &[&[Cell]]) -> Opti
         Op::Binary(BinaryOp::FMul, _) => binary(|a, b| (a * b).value),
         Op::Binary(BinaryOp::FDiv, _) => binary(|a, b| (a / b).value),
         Op::Binary(BinaryOp::FRem, _) => binary(|a, b| a.c_fmod(b).value),
+        Op::Binary(BinaryOp::Minimum, _) => binary(F::minimum),
+        Op::Binary(BinaryOp::Maximum, _) => binary(F::maximum),
+        Op::Binary(op @ (BinaryOp::MinNum | BinaryOp::MaxNum), _) => match number(0).zip(number(1)) {
+            Some((a, b)) if a == b => operands[0].iter().zip(operands[1]).map(|(a, &b)| a.either(b)).collect(),
+            _ => binary(if op == BinaryOp::MinNum { F::min } else { F::max }),
+        },
         Op::Unary(UnaryOp::Floor, _) => rounded(Round::TowardNegative),
         Op::Unary(UnaryOp::Ceil, _) => rounded(Round::TowardPositive),
         Op::Unary(UnaryOp::Trunc, _) => rounded(Round::TowardZero),

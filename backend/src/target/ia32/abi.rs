@@ -3,14 +3,14 @@
 //! C passes everything on the stack, but for `inreg`. `fastcc` passes as if everything were `inreg`, with more
 //! registers for floats.
 
-use super::address::{self, Address, join};
+use super::address::join;
 use super::insts::*;
-use super::regs::{EAX, ECX, EDX, SINGLE, WORD, XMM};
-use super::store::store_whole;
-use crate::ir::{Align, Convention, Extent, Function, Passing, Signature, Type};
-use crate::machine::{Constant, Operand, SlotKind, VReg};
+use super::regs::{EAX, ECX, EDX, XMM};
+use super::x87;
+use crate::ir::{Convention, Extent, Function, Passing, Signature, Type};
+use crate::machine::{Operand, VReg};
 use crate::regs::Reg;
-use crate::select::{Assignment, Base, CallSite, Callee, Home, Placement, Selection};
+use crate::select::{Assignment, CallSite, Callee, Home, Placement, Selection};
 
 /// The registers of arguments and results, which are also all the words that a call destroys.
 const WORDS: [Reg; 3] = [EAX, EDX, ECX];
@@ -108,60 +108,17 @@ pub fn call(cx: &mut Selection<'_>, call: &CallSite<'_>) {
     };
     let opcode = if call.assignment.callee_pops > 0 { CALL_POPPING } else { opcode };
     cx.emit(opcode, &join([&[target], &call.operands]));
-    for parts in x87_values(cx, &call.special) {
-        pop_x87(cx, parts);
+    for parts in x87::values(cx, &call.special) {
+        x87::pop(cx, parts, None);
     }
 }
 
 pub fn ret(cx: &mut Selection<'_>, uses: &[Operand], special: &[VReg]) {
-    for parts in x87_values(cx, special).into_iter().rev() {
-        push_x87(cx, parts);
+    for parts in x87::values(cx, special).into_iter().rev() {
+        x87::push(cx, parts);
     }
     match cx.own_assignment().callee_pops {
         0 => cx.emit(RET, uses),
         bytes => cx.emit(RET_POPPING, &join([&[Operand::Imm(bytes as i32)], uses])),
     };
-}
-
-/// The values on the x87 stack, from its top: each is a float, or the three words of an `x86_fp80`.
-fn x87_values<'p>(cx: &Selection<'_>, mut parts: &'p [VReg]) -> smallvec::SmallVec<[&'p [VReg]; 2]> {
-    let count = |first: &VReg| if cx.function.vregs[*first].class == WORD { 3 } else { 1 };
-    std::iter::from_fn(|| parts.split_off(..count(parts.first()?))).collect()
-}
-
-/// The memory through which a value passes to or from the x87 stack, and its index in a list of rows by size.
-fn x87_memory(cx: &mut Selection<'_>, parts: &[VReg]) -> (Address, usize) {
-    let (slot, size) = match cx.function.vregs[parts[0]].class {
-        WORD => (cx.function.add_slot(SlotKind::Local, Extent { size: 12, align: Align::WORD }), 2),
-        class => (cx.transfer_slot(), usize::from(class != SINGLE)),
-    };
-    (address::at(cx, Base::Slot(slot), 0), size)
-}
-
-fn push_x87(cx: &mut Selection<'_>, parts: &[VReg]) {
-    if let &[float] = parts
-        && let Some(Constant::Bits(bits)) = cx.function.constant(float)
-    {
-        let (opcode, size) = if cx.function.vregs[float].class == SINGLE { (FLDS, 4) } else { (FLDL, 8) };
-        address::pooled(cx.function, &bits.to_le_bytes()[..size]).emit(cx, opcode, &[], &[]);
-        return;
-    }
-    let (memory, size) = x87_memory(cx, parts);
-    for (offset, &part) in (0..).step_by(4).zip(parts) {
-        store_whole(cx, part, &memory.clone().plus(offset));
-    }
-    memory.emit(cx, [FLDS, FLDL, FLDT][size], &[], &[]);
-}
-
-fn pop_x87(cx: &mut Selection<'_>, parts: &[VReg]) {
-    if !parts.iter().any(|&part| cx.is_needed(part)) {
-        cx.emit(FPOP, &[]);
-        return;
-    }
-    let (memory, size) = x87_memory(cx, parts);
-    memory.emit(cx, [FSTPS, FSTPL, FSTPT][size], &[], &[]);
-    for (offset, &part) in (0..).step_by(4).zip(parts) {
-        let opcode = load_of(cx.function.vregs[part].class);
-        memory.clone().plus(offset).emit(cx, opcode, &[Operand::def(part)], &[]);
-    }
 }

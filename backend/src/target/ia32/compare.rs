@@ -6,12 +6,12 @@ use super::address::{
     self, Address, Source, immediate, immediate_or_register, is_in_memory, loaded_bits, narrow_operand, narrow_place,
     place, truncate, width_variant,
 };
-use super::float;
 use super::insts::code::*;
 use super::insts::*;
 use super::regs::{BYTE, WORD};
 use super::select::{two_address, unmasked};
-use crate::ir::{BinaryOp, Block, Extension, FloatCond, IntCond, Narrow, Op, Value};
+use super::{float, x87};
+use crate::ir::{BinaryOp, Block, Extension, FloatCond, IntCond, Narrow, Op, Type, Value};
 use crate::machine::{Operand, VReg};
 use crate::select::{Condition, Selection};
 
@@ -243,8 +243,12 @@ fn compare_floats(cx: &mut Selection<'_>, cond: FloatCond, a: Value, b: Value) -
     use FloatCond::*;
     let swaps = matches!(cond, Olt | Ole | Ugt | Uge) || cond.swapped() == cond && is_in_memory(cx, a);
     let (a, b, cond) = if swaps { (b, a, cond.swapped()) } else { (a, b, cond) };
-    let (opcode, a) = (float::by_precision(cx, a, [UCOMISS, UCOMISD]), cx.read(a));
-    place(cx, b).emit(cx, opcode, &[a], &[]);
+    if cx.ty(a) == Type::F80 {
+        x87::compare(cx, a, b);
+    } else {
+        let (opcode, a) = (float::by_precision(cx, a, [UCOMISS, UCOMISD]), cx.read(a));
+        place(cx, b).emit(cx, opcode, &[a], &[]);
+    }
     Verdict::Code(match cond {
         Oeq => return Verdict::FloatEqual,
         Une => return Verdict::FloatUnequal,

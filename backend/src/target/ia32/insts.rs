@@ -93,6 +93,7 @@ const UPDATING: Info = load(FLAGS).with(Effects::STORE);
 const ORDERED: Info = PLAIN.with(Effects::SIDE);
 const X87_PUSH: Info = ORDERED.writes(&[ST0]);
 const X87_POP: Info = ORDERED.reads(&[ST0]);
+const X87_UPDATE: Info = X87_POP.writes(&[ST0]);
 const CALLING: Info = PLAIN.with(Effects::CALL).writes(&[ST0]);
 const RETURNING: Info = PLAIN.with(Effects::RETURN);
 const JUMPING: Info = PLAIN.with(Effects::JUMP);
@@ -262,6 +263,13 @@ rows! {
     FSTPL = "fstpl", X87, 0x0300_00dd, X87_POP.with(Effects::STORE);
     FSTPT = "fstpt", X87, 0x0700_00db, X87_POP.with(Effects::STORE);
     FPOP = "fstp %st(0)", NO_OPERANDS, 0xddd8, X87_POP;
+    /// These four replace the top of the stack and the value below it with the first combined with the second.
+    FADDP = "faddp %st, %st(1)", NO_OPERANDS, 0xdec1, X87_UPDATE.latency(3);
+    FSUBP = "fsubp %st, %st(1)", NO_OPERANDS, 0xdee1, X87_UPDATE.latency(3);
+    FMULP = "fmulp %st, %st(1)", NO_OPERANDS, 0xdec9, X87_UPDATE.latency(5);
+    FDIVP = "fdivp %st, %st(1)", NO_OPERANDS, 0xdef1, X87_UPDATE.latency(15);
+    FSQRT = "fsqrt", NO_OPERANDS, 0xd9fa, X87_UPDATE.latency(18);
+    FUCOMIP = "fucomip %st(1), %st", NO_OPERANDS, 0xdfe9, X87_POP.writes(&[ST0, EFLAGS]).latency(3);
 
     /// `(def, a, source)`: an addition to any register.
     SUM = "", PSEUDO, 0, FLAGS.with(Effects::PSEUDO), COMMUTES;

@@ -14,6 +14,7 @@ mod print;
 mod regs;
 mod select;
 mod store;
+mod x87;
 
 use std::fmt;
 use std::sync::LazyLock;

@@ -13,7 +13,7 @@ pub const ESI: Reg = Reg(6);
 pub const EDI: Reg = Reg(7);
 pub const XMM: [Reg; 8] = [Reg(8), Reg(9), Reg(10), Reg(11), Reg(12), Reg(13), Reg(14), Reg(15)];
 pub const EFLAGS: Reg = Reg(16);
-/// The x87 stack, which holds nothing but results on their way out of a function.
+/// The x87 stack, which holds nothing from one operation to the next.
 pub const ST0: Reg = Reg(17);
 
 pub const WORD: Class = Class(0);

@@ -3,7 +3,7 @@
 use super::address::{self, Source, immediate, immediate_or_register, is_in_memory, loaded_bits, place, source};
 use super::insts::*;
 use super::regs::{EAX, EBP, ECX, EDX, ESP, WORD};
-use super::{choose, compare, float, store};
+use super::{choose, compare, float, store, x87};
 use crate::Error;
 use crate::ir::{BinaryOp, Extension, Flags, Intrinsic, Narrow, Op, Ordering, TernaryOp, Type, UnaryOp, Value};
 use crate::machine::{Constant, Opcode, Operand, Slot, VReg};
@@ -14,6 +14,7 @@ pub fn select(cx: &mut Selection<'_>, value: Value) -> Result<(), Error> {
         Op::Load(_) | Op::LoadNarrow(..) => load(cx, value),
         Op::Store(_) => store::store(cx, value, None),
         Op::StoreNarrow(_, narrow) => store::store(cx, value, Some(narrow)),
+        _ if x87::is_operation(cx, value) => x87::operation(cx, value),
         Op::Binary(op, _) if op.is_float() => float::binary(cx, value, op),
         Op::Binary(op, _) if cx.ty(value) == Type::I64 => pair(cx, value, op),
         Op::Binary(op, _) => binary(cx, value, op),

@@ -36,7 +36,7 @@ const ROWS: &[(&str, &str)] = &[
     ("RET", "eax"),
     ("RET_POPPING", "popped eax"),
     ("PUSH+", "source"),
-    ("MFENCE UD2 FPOP", ""),
+    ("MFENCE UD2 FPOP FADDP FSUBP FMULP FDIVP FSQRT FUCOMIP", ""),
     ("MOVAPS", "x x"),
     ("MOVSS_LOAD MOVSD_LOAD", "x memory"),
     ("MOVSS_STORE MOVSD_STORE", "memory x"),
