@@ -3,6 +3,8 @@
 #![forbid(unsafe_code)]
 
 pub mod analysis;
+#[doc(hidden)]
+pub mod command;
 pub mod emit;
 pub mod ir;
 pub mod legalize;

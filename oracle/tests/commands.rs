@@ -162,3 +162,16 @@ fn llc_raises_no_false_alarm() {
     let options = "--cases 100 --profile integers,memory,control,calls --compiler 'llc-19 -filetype=obj {in} -o {out}'";
     assert_eq!(Desk::with("").fuzz(options, 0)["agreed"], 100);
 }
+
+#[test]
+fn a_configuration_file_stands_for_flags_and_flags_win() {
+    let desk = Desk::with(ADD);
+    let config = "target = ['arm', 'mips']\nseconds = 600\nframe-pointer = true";
+    std::fs::write(desk.0.path().join("a.toml"), config).unwrap();
+    let report = desk.fuzz("--config a.toml --cases 4", 0);
+    assert_eq!([&report["targets"]["arm"]["cases"], &report["targets"]["mips"]["cases"]], [2, 2]);
+    desk.says("check a.ll --config a.toml", 2, "a.toml:2:1");
+    std::fs::write(desk.0.path().join("a.toml"), "reg-exclude = 'r4, r5'").unwrap();
+    desk.says("gen --seed 1 --config a.toml", 0, "--reg-exclude=r4,r5");
+    desk.says("--completions bash", 0, "--max-failures");
+}

@@ -1,5 +1,6 @@
 //! The `affirmc` command, run as a user runs it.
 
+mod config;
 mod reports;
 
 use std::process::Command;

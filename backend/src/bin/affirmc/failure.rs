@@ -1,9 +1,9 @@
 //! Why a command ends badly.
 
 use std::fmt::Display;
-use std::io::{self, Write};
 
 use affirm_backend::Error;
+use affirm_backend::command::complain;
 
 /// A message for standard error, and the status to exit with.
 pub struct Failure {
@@ -31,7 +31,7 @@ impl Failure {
     /// Prints the message and gives the status.
     pub fn report(self) -> u8 {
         if !self.message.is_empty() {
-            _ = writeln!(io::stderr(), "{}", self.message.trim_end());
+            complain(self.message);
         }
         self.status
     }

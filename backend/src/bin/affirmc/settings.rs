@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Instant;
 
+use affirm_backend::command::complain;
 use affirm_backend::ir::Arch;
 use affirm_backend::machine::{Function, Isa};
 use affirm_backend::{Compiler, Error, Observer, Options, Times, llvm};
@@ -28,7 +29,7 @@ impl Product {
 #[derive(clap::Args)]
 pub struct Settings {
     /// How many threads to use [default: one for each core]
-    #[arg(short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
 
     /// Print the machine code after these stages to standard error
@@ -78,7 +79,7 @@ impl Settings {
         times.add("set-up", start.elapsed() - times.total());
         let output = if product == Product::Assembly { compiler.assembly(&module) } else { compiler.object(&module) };
         let output = output.map_err(in_text)?;
-        output.warnings.iter().for_each(|warning| _ = writeln!(io::stderr(), "warning: {warning}"));
+        output.warnings.iter().for_each(|warning| complain(format_args!("warning: {warning}")));
         times += &output.times;
 
         let compiled = Instant::now();

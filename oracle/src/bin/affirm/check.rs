@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use affirm_backend::command::complain;
 use affirm_backend::ir::Arch;
 use affirm_oracle::case::{self, Case, Flags};
 use affirm_oracle::judge::{Fault, Outcome};
@@ -40,7 +41,7 @@ impl Check {
         let mut tally = Tally::default();
         for path in &self.files {
             if let Err(message) = Source::read(path).and_then(|source| self.check(&source, &mut workers, &mut tally)) {
-                eprintln!("error: {message}");
+                complain(format_args!("error: {message}"));
                 tally.unusable += 1;
             }
         }
@@ -67,7 +68,7 @@ impl Check {
                 }
                 Ok(outcomes) => report_functions(&place, &case, &outcomes, tally),
                 Err(fault) if fault.is_users() => {
-                    eprintln!("error: {} on {arch}: {fault}", source.path.display());
+                    complain(format_args!("error: {} on {arch}: {fault}", source.path.display()));
                     tally.unusable += 1;
                 }
                 Err(fault) => report_fault(&place, &fault, tally),

@@ -8,6 +8,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use affirm_backend::command::{self, complain};
 use affirm_backend::ir::Arch;
 use affirm_backend::{Error, Options};
 use affirm_oracle::case::Flags;
@@ -16,7 +17,7 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser};
 
 /// Checks compiled code against an interpreter of its LLVM IR.
 #[derive(Parser)]
-#[command(name = "affirm", version, after_help = EXIT_STATUSES)]
+#[command(name = "affirm", version, after_help = EXAMPLES)]
 enum Command {
     /// Compile files, run them on each target and compare with the interpreter
     Check(check::Check),
@@ -32,8 +33,15 @@ enum Command {
     Worker,
 }
 
-const EXIT_STATUSES: &str =
-    "Exit status: 0 fine; 1 the compiler is at fault; 2 bad usage or input; 3 nothing could be compared.";
+const EXAMPLES: &str = "\
+Examples:
+  affirm check gcd.ll                           compare on every target
+  affirm run gcd.ll --target arm 12 18          run it under emulation
+  affirm fuzz --seconds 60 --target mips        look for bugs, and save each with its page
+  affirm fuzz --compiler 'llc -filetype=obj {in} -o {out}'
+                                                look for bugs in another compiler
+
+Exit status: 0 fine; 1 the compiler is at fault; 2 bad usage or input; 3 nothing could be compared.";
 
 /// How a command ends, as its exit status.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -123,7 +131,7 @@ fn say(line: impl std::fmt::Display) {
 }
 
 fn main() -> ExitCode {
-    let matches = Command::command().get_matches();
+    let matches = command::parse(Command::command(), std::env::args_os().collect());
     let flags = matches.subcommand().map(|(_, matches)| Flags::given(matches)).unwrap_or_default();
     let status = match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Command::Check(command) => command.run(&flags),
@@ -134,7 +142,7 @@ fn main() -> ExitCode {
         Command::Worker => worker::serve().map(|()| Status::Fine).map_err(|error| error.to_string()),
     };
     let status = status.unwrap_or_else(|message| {
-        eprintln!("error: {message}");
+        complain(format_args!("error: {message}"));
         Status::Usage
     });
     ExitCode::from(status as u8)

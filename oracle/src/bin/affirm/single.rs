@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use affirm_backend::Options;
+use affirm_backend::command::complain;
 use affirm_backend::ir::Arch;
 use affirm_oracle::campaign::{replay_command, save};
 use affirm_oracle::case::{self, Case, Flags};
@@ -59,7 +60,7 @@ impl Run {
             match Judge::default().compile(&case) {
                 Ok(object) => Emulator::new(arch).run(&case.module, &object, invocation, limits),
                 Err(fault) => {
-                    eprintln!("error: {fault}");
+                    complain(format_args!("error: {fault}"));
                     return Ok(if fault.is_users() { Status::Usage } else { Status::Fault });
                 }
             }
@@ -70,7 +71,7 @@ impl Run {
                 Status::Fine
             }
             Err(verdict) => {
-                eprintln!("{verdict}");
+                complain(&verdict);
                 if matches!(verdict, Verdict::Failed(_)) { Status::Fault } else { Status::NothingCompared }
             }
         })
@@ -165,11 +166,10 @@ impl Reduce {
             let before = case.size();
             let (case, fault) = reduce(case, fault, setup.limits(), |case| worker.fault(&case.write(), arch), || true);
             let text = format!("; {}\n{}", fault.title, case.write());
-            eprintln!("{fault}\nreduced from {before} to {} instructions on {arch}", case.size());
+            complain(format_args!("{fault}\nreduced from {before} to {} instructions on {arch}", case.size()));
             match self.output.filter(|path| path.as_os_str() != "-") {
-                Some(path) => {
-                    save(&path, &text).map(|()| eprintln!("replay: {}", replay_command(&path, &setup, &fault)))?
-                }
+                Some(path) => save(&path, &text)
+                    .map(|()| complain(format_args!("replay: {}", replay_command(&path, &setup, &fault))))?,
                 None => say(text.trim_end()),
             }
             return Ok(Status::Fine);

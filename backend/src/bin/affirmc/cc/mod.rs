@@ -11,6 +11,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
+use affirm_backend::command::{complain, with_config};
 use affirm_backend::ir::Arch;
 use affirm_backend::llvm;
 use clap::{CommandFactory, Parser, ValueEnum};
@@ -45,12 +46,12 @@ fn parse_target(name: &str) -> Result<Arch, String> {
 
 /// Runs the command line that follows `affirmc cc`.
 pub fn run(words: Vec<OsString>) -> Result<(), Failure> {
-    let request = Request::parse(words, &Arguments::command())?;
+    let request = Request::parse(words, &with_config(Arguments::command()))?;
     if request.has("--version") && request.own.is_empty() {
         return print(VERSION);
     }
     let help = request.find("--help -h").map(OsString::from);
-    let Arguments { target: arch, settings } = Arguments::parse_from(request.own.iter().chain(&help));
+    let Arguments { target: arch, settings } = crate::parse(request.own.iter().cloned().chain(help).collect());
     let driver = Driver { arch, settings, request, scratch: OnceCell::new() };
     driver.answer_probe().unwrap_or_else(|| driver.build())
 }
@@ -86,7 +87,7 @@ impl Driver {
             gcc.command.args(&request.linker);
             ask(gcc, question)
         } else if request.has("-v") && request.inputs.is_empty() && !request.has("-l* -Wl,*") {
-            eprint!("{VERSION}");
+            complain(VERSION);
             ask(Tool::clang(self.arch), "-v")
         } else {
             return None;
@@ -129,7 +130,7 @@ impl Driver {
         self.for_each_input(|input| {
             if input.kind() == Kind::Linkable {
                 files::read(&input.path)?;
-                eprintln!("warning: {} is unused, because nothing is linked", input.path.display());
+                complain(format_args!("warning: {} is unused, because nothing is linked", input.path.display()));
                 return Ok(());
             }
             let output = output.clone().unwrap_or_else(|| files::named_after(&input.path, product.extension()));
