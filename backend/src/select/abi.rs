@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::ir::Signature;
-use crate::machine::{Operand, ReferentId, VReg};
+use crate::machine::{Opcode, Operand, ReferentId, VReg};
 use crate::regs::Reg;
 
 /// A register, or an offset from the caller's stack pointer at the call.
@@ -22,6 +22,15 @@ pub enum Placement {
     Whole(Home),
     /// A float as words: its low word, and a double's high word.
     Words(Home, Option<Home>),
+    /// A narrow integer at the top of a word.
+    Raised {
+        /// Where the word goes.
+        home: Home,
+        /// The bits below the integer.
+        padding: u8,
+        /// The target's shifts up and down, whose operands are a result, a word and the amount.
+        shifts: [Opcode; 2],
+    },
     /// The memory that a `byval` pointer names: its first words in `regs`, and the rest at `offset`. The callee
     /// stores the registers directly below any rest, whose offset is then 0.
     Bytes {

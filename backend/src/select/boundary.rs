@@ -71,6 +71,11 @@ impl Selection<'_> {
                 };
                 homes().zip(words).for_each(|(home, word)| self.place(word, Placement::Whole(home), memory, uses));
             }
+            Placement::Raised { home, padding, shifts: [up, _] } => {
+                let word = self.temporary(self.isa.classes.word);
+                self.emit(up, &[Operand::def(word), Operand::read(part), Operand::Imm(padding.into())]);
+                self.place(word, Placement::Whole(home), memory, uses);
+            }
             Placement::Bytes { .. } | Placement::Reference(_) | Placement::Special => {}
         }
     }
@@ -87,6 +92,11 @@ impl Selection<'_> {
                 }
                 let rules = self.rules;
                 rules.words_to_float(self, part, &words);
+            }
+            Placement::Raised { home, padding, shifts: [_, down] } => {
+                let word = self.temporary(self.isa.classes.word);
+                arrived(self, home, word);
+                self.emit(down, &[Operand::def(part), Operand::read(word), Operand::Imm(padding.into())]);
             }
             Placement::Bytes { .. } | Placement::Special => {}
         }

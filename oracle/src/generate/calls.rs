@@ -56,7 +56,11 @@ impl Program {
             signature.params.push(if has_memory && dice.one_in(12) {
                 Param { passing: Passing::Copy(extent(dice)), ..Param::new(Type::Ptr) }
             } else {
-                self.param(dice, linkage)
+                let param = self.param(dice, linkage);
+                // On MIPS, clang marks the last bytes of a struct so.
+                let may_be_tail =
+                    matches!((self.module.arch, param.ty), (Arch::Mips | Arch::Mipsel, Type::Int(8 | 16)));
+                Param { in_register: may_be_tail && dice.one_in(2), ..param }
             });
         }
         match (dice.below(10), earlier) {

@@ -4,8 +4,9 @@
 //! reserves their place. Up to two leading floats travel in `$f12` and `$f14` instead, unless the callee is variadic.
 //! `fastcc` has more registers of both kinds, and takes them independently.
 
+use super::insts::{SLL, SRA, SRL};
 use super::regs::{V0, d, f, r};
-use crate::ir::{Convention, Extent, Function, Passing, Signature, Type};
+use crate::ir::{Convention, Extension, Extent, Function, Passing, Signature, Type};
 use crate::regs::Reg;
 use crate::select::{Assignment, Home, Placement};
 
@@ -59,6 +60,12 @@ pub(super) fn assign(
     for param in &signature.params {
         match param.passing {
             Passing::Copy(extent) => out.arguments.push(cursor.copy(extent)),
+            // The last bytes of a struct stand where a load of the whole word puts them.
+            _ if big_endian && param.in_register && matches!(param.ty, Type::Int(..32)) => {
+                let (home, padding) = (cursor.word(), 32 - param.ty.bits() as u8);
+                let down = if param.extension == Extension::Sign { SRA } else { SRL };
+                out.arguments.push(Placement::Raised { home, padding, shifts: [SLL, down] });
+            }
             _ => cursor.value(param.ty, &mut out.arguments),
         }
         if let Passing::Result(_) = param.passing {
