@@ -60,6 +60,7 @@ pub struct Compiler<'a> {
     pub(crate) input_is_verified: bool,
     pub(crate) is_measured: bool,
     pub(crate) is_timed: bool,
+    pub(crate) polishes: bool,
     allowed: Allowed,
     /// By register order, without and with a frame pointer.
     palettes: [[OnceLock<Palette>; 2]; 4],
@@ -80,6 +81,7 @@ impl<'a> Compiler<'a> {
             input_is_verified: false,
             is_measured: false,
             is_timed: false,
+            polishes: true,
             allowed,
             palettes,
         };
@@ -105,6 +107,12 @@ impl<'a> Compiler<'a> {
     /// Fills in [`Output::times`] and [`Output::functions`].
     pub fn with_timing(self) -> Compiler<'a> {
         Compiler { is_timed: true, ..self }
+    }
+
+    /// Runs no peepholes and leaves no-ops in delay slots. No verifier proves those rewrites, so code that is right
+    /// only without them shows them to be at fault.
+    pub fn without_polish(self) -> Compiler<'a> {
+        Compiler { polishes: false, ..self }
     }
 
     /// The machine's registers and classes as a table, with what the options leave to allocation.

@@ -111,7 +111,7 @@ const STAGES: [Stage; 6] = [
     Stage {
         name: "final",
         run: |Job { compiler, tools, statistics, clock, .. }| {
-            tools.finisher.run(compiler.target, &mut tools.function, statistics, clock);
+            tools.finisher.run(compiler.target, &mut tools.function, compiler.polishes, statistics, clock);
             Ok(())
         },
         verify: |Job { compiler, tools, .. }| {

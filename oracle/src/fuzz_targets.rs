@@ -25,7 +25,7 @@ fn split_target(bytes: &[u8]) -> (Arch, &[u8]) {
 /// The case that an input of `ra_roundtrip` stands for.
 pub fn roundtrip_case(bytes: &[u8]) -> Case {
     let (arch, bytes) = split_target(bytes);
-    generate::case(bytes, arch, &Mix { profiles: Vec::new(), flags: Some(Flags::default()) })
+    generate::case(bytes, arch, &Mix { flags: Some(Flags::default()), ..Mix::default() })
 }
 
 /// Generates a program and register restrictions, then compiles, verifies, runs and compares. Tells whether anything
@@ -35,7 +35,8 @@ pub fn ra_roundtrip(bytes: &[u8]) -> bool {
     JUDGE.with_borrow_mut(|judge| match judge.verdict(&case) {
         Outcome::Failed(fault) => {
             let (case, fault) = reduce(case, fault, Limits::default(), |case| judge.verdict(case).fault(), || true);
-            panic!("{fault}\n\n; {}\n{}", fault.title, case.write())
+            let traced = judge.examine(&case).into_iter().flatten().find_map(Outcome::fault).unwrap_or(fault);
+            panic!("{traced}\n\n{}{}", traced.heading(), case.write())
         }
         outcome => outcome == Outcome::Agreed,
     })

@@ -1,21 +1,24 @@
 //! Compiles a case, with the built-in compiler or another, and compares the object with the interpreter.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
-use std::process::{Command, Stdio};
 use std::sync::Once;
-use std::{fmt, fs, io};
 
-use affirm_backend::{Compiler, Error, llvm};
+use affirm_backend::ir::Arch;
+use affirm_backend::{Compiler, Error, Output};
 use serde::{Deserialize, Serialize};
 
 use crate::case::{Case, literal};
-use crate::compare::{Failure, FailureKind, Oracle, Verdict, check_rewrite};
+use crate::compare::{Failure, FailureKind, Oracle, Verdict};
 use crate::interpret::Interpreter;
 use crate::invocation::Limits;
+use crate::reach::{Counters, Listing, Reach};
+use crate::{blame, external};
 
 /// How much of a backtrace, or of another compiler's complaint, is kept.
-const COMPLAINT_LINES: usize = 12;
+pub(crate) const COMPLAINT_LINES: usize = 12;
 
 /// What came of a case, or of one of its runs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +47,8 @@ pub struct Fault {
     pub report: String,
     /// The index of the run that shows it, if it takes one.
     pub run: Option<usize>,
+    /// The first stage of the built-in compiler that is at fault, if that is known.
+    pub stage: Option<String>,
 }
 
 /// The kinds of failure.
@@ -72,7 +77,13 @@ impl Fault {
         let words = title.lines().next().unwrap_or_default().split_whitespace();
         let is_numbered = |word: &str| !word.contains(".rs:") && word.contains(|letter: char| letter.is_ascii_digit());
         let words: Vec<_> = words.map(|word| if is_numbered(word) { "_" } else { word }).take(16).collect();
-        Fault { kind, title: words.join(" "), report: report.into(), run: None }
+        Fault { kind, title: words.join(" "), report: report.into(), run: None, stage: None }
+    }
+
+    /// The comment that a saved case starts with.
+    pub fn heading(&self) -> String {
+        let stage = self.stage.as_ref().filter(|_| self.kind == FaultKind::WrongCode);
+        format!("; {}{}\n", self.title, stage.map(|stage| format!(", from stage {stage} on")).unwrap_or_default())
     }
 
     /// Whether both look like the same bug.
@@ -98,7 +109,7 @@ impl From<Error> for Fault {
         match error {
             Error::Violation(violation) => {
                 let title = format!("rule {} is broken after stage {}", violation.rule, violation.stage);
-                Fault::new(FaultKind::Verifier, &title, report)
+                Fault { stage: Some(violation.stage.into()), ..Fault::new(FaultKind::Verifier, &title, report) }
             }
             Error::Usage(message) => Fault::new(FaultKind::Usage, &message, report),
             Error::Input { message, .. } => Fault::new(FaultKind::Refused, &format!("refused: {message}"), report),
@@ -116,7 +127,7 @@ impl From<Verdict> for Outcome {
                 // A wrong value is the same bug wherever it comes to light.
                 let is_value = matches!(kind, Result | Calls | Output | Memory);
                 let title = if is_value { "wrong value".into() } else { format!("wrong code: {kind}") };
-                Outcome::Failed(Fault { kind: FaultKind::WrongCode, title, report, run: Some(invocation) })
+                Outcome::Failed(Fault { kind: FaultKind::WrongCode, title, report, run: Some(invocation), stage: None })
             }
         }
     }
@@ -136,64 +147,81 @@ pub struct Judge {
     command: Option<String>,
     limits: Limits,
     oracle: Oracle,
+    counters: Counters,
 }
 
 impl Judge {
     /// A judge of the compiler that `command` runs, or else of the built-in one.
     pub fn new(command: Option<String>, limits: Limits) -> Judge {
-        Judge { command, limits, oracle: Oracle::with_limits(limits) }
+        Judge { command, limits, oracle: Oracle::with_limits(limits), counters: Counters::default() }
     }
 
     /// The case's object file.
     pub fn compile(&self, case: &Case) -> Result<Vec<u8>, Fault> {
         match &self.command {
-            Some(command) => compile_by(command, case).unwrap_or_else(|error| {
-                Err(Fault::new(
-                    FaultKind::Usage,
-                    "the compiler cannot be run",
-                    format!("cannot run `{command}`: {error}"),
-                ))
-            }),
-            None => guarded(|| Ok(built_in(case, |compiler| compiler.object(&case.module))?.bytes)),
+            Some(command) => external::compile(command, &case.module),
+            None => guarded(|| Ok(built_in(case)?.0.bytes)),
         }
     }
 
     /// The outcome of the case as a whole.
     pub fn verdict(&mut self, case: &Case) -> Outcome {
+        let (module, invocations) = (&case.module, case.invocations());
         let check = || {
-            let object = self.compile(case)?;
-            Ok(self.oracle.check(&case.module, &object, &case.invocations()).into())
+            if let Some(command) = &self.command {
+                return Ok(self.oracle.check(module, &external::compile(command, module)?, &invocations).into());
+            }
+            let (output, listing) = built_in(case)?;
+            let verdict = self.oracle.check(module, &output.bytes, &invocations);
+            if verdict == Verdict::Agreed {
+                let executed = listing.executed(module, self.oracle.emulator(module.arch));
+                self.counters.count(module.arch, executed, &output.statistics);
+            }
+            Ok(verdict.into())
         };
         guarded(check).unwrap_or_else(Outcome::Failed)
     }
 
-    /// The outcome of each run, with its stated result checked and each failure traced as far as can be.
+    /// The outcomes of generated cases for one machine and relocation model. Another compiler gets them as one module.
+    pub fn verdicts(&mut self, cases: &[Case]) -> Vec<Outcome> {
+        let Some(command) = self.command.as_ref().filter(|_| cases.len() > 1) else {
+            return cases.iter().map(|case| self.verdict(case)).collect();
+        };
+        let mut modules: Vec<_> = cases.iter().map(|case| case.module.clone()).collect();
+        let Ok(object) = external::compile(command, &external::join(&mut modules)) else {
+            return cases.chunks(cases.len().div_ceil(4)).flat_map(|part| self.verdicts(part)).collect();
+        };
+        let mut check = |module, case: &Case| guarded(|| Ok(self.oracle.check(module, &object, &case.invocations())));
+        let verdicts = modules.iter().zip(cases).map(|(module, case)| check(module, case));
+        verdicts.map(|verdict| verdict.map_or_else(Outcome::Failed, Outcome::from)).collect()
+    }
+
+    /// What the cases given to [`Judge::verdict`] since the last call have exercised.
+    pub fn take_reach(&mut self) -> BTreeMap<Arch, Reach> {
+        self.counters.take()
+    }
+
+    /// The outcome of each run, with its stated result checked. The first failure is traced to a stage.
     pub fn examine(&mut self, case: &Case) -> Result<Vec<Outcome>, Fault> {
         guarded(|| {
             check_expectations(case, self.limits)?;
             let object = self.compile(case)?;
             let verdicts = self.oracle.check_each(&case.module, &object, &case.invocations());
             let mut outcomes: Vec<Outcome> = verdicts.into_iter().map(Outcome::from).collect();
-            for (index, outcome) in outcomes.iter_mut().enumerate() {
-                if let Outcome::Failed(fault) = outcome {
-                    let blame = self.blame(case, index).unwrap_or_default();
-                    fault.report =
-                        format!("{}\n{}\n{blame}", case.describe(&case.runs[index]), fault.report.trim_end());
-                    fault.run = Some(index);
+            let mut is_to_trace = self.command.is_none();
+            for (index, (outcome, run)) in outcomes.iter_mut().zip(&case.runs).enumerate() {
+                let Outcome::Failed(fault) = outcome else { continue };
+                fault.report = format!("{}\n{}", case.describe(run), fault.report.trim_end());
+                fault.run = Some(index);
+                if std::mem::take(&mut is_to_trace)
+                    && let Some((stage, evidence)) =
+                        blame::first_wrong_stage(&mut self.oracle, case, &run.invocation, self.limits)
+                {
+                    fault.report += &format!("\nThe first stage at fault is `{stage}`: {evidence}.");
+                    fault.stage = Some(stage.into());
                 }
             }
             Ok(outcomes)
-        })
-    }
-
-    /// Whether a run that fails does so after legalisation already.
-    fn blame(&self, case: &Case, run: usize) -> Option<String> {
-        let legal =
-            self.command.is_none().then(|| built_in(case, |compiler| compiler.legalized(&case.module)))?.ok()?;
-        Some(match check_rewrite(&case.module, &legal, &[case.runs[run].invocation.clone()], self.limits) {
-            Verdict::Agreed => "The legalised IR is right: the fault lies in a later stage.".into(),
-            Verdict::Failed(_) => "The legalised IR is wrong already: the fault lies in stage `legal`.".into(),
-            Verdict::Inconclusive(why) => format!("The legalised IR cannot be compared: {why}"),
         })
     }
 }
@@ -217,38 +245,10 @@ pub fn check_expectations(case: &Case, limits: Limits) -> Result<(), Fault> {
     Ok(())
 }
 
-fn built_in<T>(case: &Case, work: impl FnOnce(&mut Compiler) -> Result<T, Error>) -> Result<T, Error> {
-    work(&mut Compiler::new(case.module.arch, &case.flags.options().map_err(Error::Usage)?)?)
-}
-
-fn compile_by(command: &str, case: &Case) -> io::Result<Result<Vec<u8>, Fault>> {
-    let directory = tempfile::tempdir()?;
-    let (input, output) = (directory.path().join("case.ll"), directory.path().join("case.o"));
-    fs::write(&input, llvm::print(&case.module))?;
-    // The paths reach the shell as variables, so nothing in them is read as syntax.
-    let placeholders = [("in", "\"$AFFIRM_IN\""), ("out", "\"$AFFIRM_OUT\"")];
-    let script = placeholders.iter().fold(command.to_owned(), |script, (name, variable)| {
-        script.replace(&format!("'{{{name}}}'"), variable).replace(&format!("{{{name}}}"), variable)
-    });
-    let mut shell = Command::new("sh");
-    let run = shell
-        .args(["-c", &script])
-        .env("AFFIRM_IN", &input)
-        .env("AFFIRM_OUT", &output)
-        .stdin(Stdio::null())
-        .output()?;
-    let complaint = String::from_utf8_lossy(&run.stderr).replace(&format!("{}/", directory.path().display()), "");
-    let complaint = complaint.lines().take(COMPLAINT_LINES).collect::<Vec<_>>().join("\n");
-    let failure = |what: String| {
-        let title = complaint.lines().find(|line| !line.starts_with("PLEASE")).unwrap_or(&what);
-        Fault::new(FaultKind::Crash, title, format!("{what}\n{complaint}"))
-    };
-    Ok(match run.status.code() {
-        Some(0) => fs::read(output).map_err(|_| failure("the compiler wrote no object".into())),
-        // The shell's statuses for a command that is not executable or not found.
-        Some(126 | 127) => return Err(io::Error::other(complaint)),
-        _ => Err(failure(format!("the compiler ended with {}", run.status))),
-    })
+fn built_in(case: &Case) -> Result<(Output, Listing), Error> {
+    let (options, listing) = (case.flags.options().map_err(Error::Usage)?, Listing::new(case.module.arch));
+    let output = Compiler::new(case.module.arch, &options)?.with_observer(&listing).object(&case.module)?;
+    Ok((output, listing))
 }
 
 thread_local! {

@@ -10,7 +10,10 @@ pub mod interpret;
 pub mod invocation;
 pub mod judge;
 pub mod observation;
+pub mod reach;
 pub mod reduce;
 pub mod worker;
 
+mod blame;
+mod external;
 mod host;

@@ -2,21 +2,23 @@
 //!
 //! Parent and worker exchange lines of JSON. The worker sets an alarm before each case: a hang kills it.
 
+use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use affirm_backend::ir::Arch;
-use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, alarm};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::case::{Case, Flags};
-use crate::generate::{self, Mix};
+use crate::generate::Mix;
 use crate::invocation::Limits;
 use crate::judge::{Fault, FaultKind, Judge, Outcome};
+use crate::reach::Reach;
 
 /// A compiler that loops while it allocates must not take the machine with it.
 const MEMORY_LIMIT: u64 = 3 << 30;
@@ -43,14 +45,50 @@ impl Setup {
 
 #[derive(Serialize, Deserialize)]
 enum Request {
-    /// Answered by one [`Reply`] for each seed.
+    /// Answered by a [`Harvest`].
     Generate(Mix, Vec<(u64, Arch)>),
     /// Answered as [`Judge::examine`] does.
     Examine(String, Arch),
+    /// Answered as [`Judge::verdict`] does.
+    Judge(String, Arch),
 }
 
-/// What came of a generated case, and its size.
-pub type Reply = (Outcome, usize);
+/// What came of some generated cases.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Harvest {
+    /// The outcome and the size of each.
+    pub cases: Vec<(Outcome, usize)>,
+    /// What they exercised.
+    pub reach: BTreeMap<Arch, Reach>,
+    /// The worker's [`peak_memory`].
+    pub memory: u64,
+}
+
+/// The most memory that this process has had resident, in KiB.
+pub fn peak_memory() -> u64 {
+    let unit = if cfg!(target_os = "macos") { 1024 } else { 1 };
+    getrusage(UsageWho::RUSAGE_SELF).map_or(0, |usage| usage.max_rss() as u64 / unit)
+}
+
+fn harvest(judge: &mut Judge, setup: &Setup, mix: &Mix, seeds: &[(u64, Arch)]) -> Harvest {
+    let mut cases = vec![(Outcome::Agreed, 0); seeds.len()];
+    let mut batches = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+    for (index, &(seed, arch)) in seeds.iter().enumerate() {
+        alarm::set(setup.timeout);
+        let case = mix.case(seed, arch);
+        cases[index].1 = case.size();
+        if setup.compiler.is_some() {
+            batches.entry((arch, case.module.relocation as u8)).or_default().extend([(index, case)]);
+        } else {
+            cases[index].0 = judge.verdict(&case);
+        }
+    }
+    for (indices, batch) in batches.into_values() {
+        alarm::set(setup.timeout);
+        indices.into_iter().zip(judge.verdicts(&batch)).for_each(|(index, outcome)| cases[index].0 = outcome);
+    }
+    Harvest { cases, reach: judge.take_reach(), memory: peak_memory() }
+}
 
 fn send(to: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
     let mut line = serde_json::to_vec(message)?;
@@ -68,22 +106,19 @@ pub fn serve() -> io::Result<()> {
         _ = setrlimit(Resource::RLIMIT_DATA, MEMORY_LIMIT, MEMORY_LIMIT);
     }
     let mut judge = Judge::new(setup.compiler.clone(), setup.limits());
+    let read = |text: &str, arch| {
+        let mut case = Case::read(text, arch)?;
+        case.flags.overrule(&setup.flags);
+        Ok::<_, Fault>(case)
+    };
     for line in lines {
-        match serde_json::from_str(&line?)? {
-            Request::Generate(mix, seeds) => {
-                for (seed, arch) in seeds {
-                    alarm::set(setup.timeout);
-                    let case = generate::case(&generate::seeded_bytes(seed), arch, &mix);
-                    send(&mut io::stdout(), &(judge.verdict(&case), case.size()))?;
-                }
-            }
-            Request::Examine(text, arch) => {
-                alarm::set(setup.timeout);
-                let outcomes = Case::read(&text, arch).map_err(Fault::from).and_then(|mut case| {
-                    case.flags.overrule(&setup.flags);
-                    judge.examine(&case)
-                });
-                send(&mut io::stdout(), &outcomes)?;
+        let (request, out) = (serde_json::from_str(&line?)?, &mut io::stdout());
+        alarm::set(setup.timeout);
+        match request {
+            Request::Generate(mix, seeds) => send(out, &harvest(&mut judge, &setup, &mix, &seeds))?,
+            Request::Examine(text, arch) => send(out, &read(&text, arch).and_then(|case| judge.examine(&case)))?,
+            Request::Judge(text, arch) => {
+                send(out, &read(&text, arch).map_or_else(Outcome::Failed, |case| judge.verdict(&case)))?;
             }
         }
         alarm::cancel();
@@ -157,20 +192,10 @@ impl Worker {
         child.wait().ok()
     }
 
-    /// Generates and judges a case for each seed, for as long as `receive` asks for more.
-    pub fn generate(&mut self, mix: &Mix, seeds: &[(u64, Arch)], mut receive: impl FnMut(usize, Reply) -> bool) {
-        let mut is_asked = false;
-        for (index, &(seed, arch)) in seeds.iter().enumerate() {
-            let asked =
-                if is_asked { Ok(()) } else { self.request(&Request::Generate(mix.clone(), seeds[index..].into())) };
-            let reply = asked.and_then(|()| self.reply());
-            is_asked = reply.is_ok();
-            let size = || crate::case::size(&generate::program(&generate::seeded_bytes(seed), arch, &mix.profiles));
-            if !receive(index, reply.unwrap_or_else(|fault| (Outcome::Failed(fault), size()))) {
-                self.stop();
-                return;
-            }
-        }
+    /// Generates and judges a case for each seed, unless one of them ends the process.
+    pub fn generate(&mut self, mix: &Mix, seeds: &[(u64, Arch)]) -> Result<Harvest, Fault> {
+        self.request(&Request::Generate(mix.clone(), seeds.into()))?;
+        self.reply()
     }
 
     /// The outcome of each run of a case's file.
@@ -179,9 +204,18 @@ impl Worker {
         self.reply()?
     }
 
-    /// The first failure of a case's file.
-    pub fn fault(&mut self, text: &str, arch: Arch) -> Option<Fault> {
-        self.examine(text, arch).map_or_else(Some, |outcomes| outcomes.into_iter().find_map(Outcome::fault))
+    /// The first failure of a case.
+    pub fn fault(&mut self, case: &Case) -> Option<Fault> {
+        let asked = self.request(&Request::Judge(case.write(), case.module.arch));
+        asked.and_then(|()| self.reply()).map_or_else(Some, Outcome::fault)
+    }
+
+    /// Reduces a case that fails for as long as `goes_on` says, and traces what is left to a stage.
+    pub fn reduce(&mut self, case: Case, fault: Fault, goes_on: impl Fn() -> bool) -> (Case, Fault) {
+        let (case, fault) = crate::reduce::reduce(case, fault, self.setup.limits(), |case| self.fault(case), goes_on);
+        let outcomes = (fault.kind == FaultKind::WrongCode).then(|| self.examine(&case.write(), case.module.arch));
+        let traced = outcomes.and_then(Result::ok).into_iter().flatten().find_map(Outcome::fault);
+        (case, traced.unwrap_or(fault))
     }
 }
 

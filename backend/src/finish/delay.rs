@@ -146,6 +146,23 @@ fn is_harmless(isa: &Isa, function: &Function, inst: InstId, footprint: &Footpri
         && (!footprint.loads || is_in_frame())
 }
 
+/// Puts a no-op in every delay slot.
+pub fn fill_with_no_ops(isa: &Isa, function: &mut Function, out: &mut Vec<InstId>) {
+    let Some(nop) = isa.nop else { return };
+    for block in function.layout.clone() {
+        out.clear();
+        for inst in function.code[block].to_vec() {
+            if effects(isa, function, inst).any(Effects::DELAY_SLOT) {
+                let slot = function.make(nop, &[], function[inst].position);
+                function[slot].form = Form::Delayed;
+                out.push(slot);
+            }
+            out.push(inst);
+        }
+        function.code.replace(block, out.iter().copied());
+    }
+}
+
 impl Filler {
     /// Fills a function's delay slots, if its machine has any.
     pub fn run(&mut self, isa: &Isa, function: &mut Function, threader: &Threader, buffer: &mut Vec<InstId>) {

@@ -32,6 +32,7 @@ impl Finisher {
         &mut self,
         target: &dyn Target,
         function: &mut Function,
+        polishes: bool,
         statistics: &mut Statistics,
         clock: &mut Clock,
     ) {
@@ -40,9 +41,13 @@ impl Finisher {
         clock.lap("final/layout");
         lower::run(target, function, &self.threader, &mut self.code);
         clock.lap("final/lower");
-        target.polish(function, &mut self.code);
-        clock.lap("final/polish");
-        self.filler.run(target.isa(), function, &self.threader, &mut self.code);
+        if polishes {
+            target.polish(function, &mut self.code);
+            clock.lap("final/polish");
+            self.filler.run(target.isa(), function, &self.threader, &mut self.code);
+        } else {
+            delay::fill_with_no_ops(target.isa(), function, &mut self.code);
+        }
         clock.lap("final/delay-slots");
         self.relaxer.run(target, function, statistics);
         clock.lap("final/relax");

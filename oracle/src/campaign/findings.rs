@@ -5,20 +5,16 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use affirm_backend::ir::{Arch, Op};
 use indicatif::ProgressBar;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Campaign, lock};
 use crate::case::Case;
 use crate::judge::{Fault, FaultKind};
 use crate::worker::{Setup, Worker};
-use crate::{generate, reduce};
-
-/// How long a campaign spends on one reduction; `affirm reduce` can take it further.
-const REDUCTION_TIME: Duration = Duration::from_secs(20);
 
 /// Wrong code looks alike whatever its cause, so this many cases of it are reduced, to be told apart by what is left.
 const WRONG_CODE_SAMPLES: u64 = 4;
@@ -31,7 +27,7 @@ pub(super) struct Sighting {
 }
 
 /// A distinct failure.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
     /// The target of the case.
     pub target: Arch,
@@ -49,7 +45,6 @@ pub struct Finding {
     /// The command that shows the failure again.
     pub replay: String,
     /// The operations that are left in the reduced case.
-    #[serde(skip)]
     operations: BTreeSet<String>,
 }
 
@@ -100,7 +95,7 @@ fn operations(case: &Case) -> BTreeSet<String> {
         Op::Binary(op, _) => format!("{op:?}"),
         Op::Unary(op, _) => format!("{op:?}"),
         Op::Cast(op, _) => format!("{op:?}"),
-        other => format!("{:?}", std::mem::discriminant(&other)),
+        other => format!("{other:?}").chars().take_while(char::is_ascii_alphanumeric).collect(),
     };
     ops.map(name).collect()
 }
@@ -126,22 +121,16 @@ impl<'c> Findings<'c> {
         if count > if fault.kind == FaultKind::WrongCode { WRONG_CODE_SAMPLES } else { 1 } {
             return Ok(());
         }
-        let Campaign { mix, out, setup, .. } = self.campaign;
-        let original = generate::case(&generate::seeded_bytes(seed), target, mix);
+        let Campaign { mix, out, setup, reduction_time, .. } = self.campaign;
+        let original = mix.case(seed, target);
         let file = out.join(format!("{target}-{seed}.ll"));
         save(&file, &original.write())?;
 
         let start = Instant::now();
         // Each step of a reduction that hangs would take the whole timeout.
         let goes_on =
-            || fault.kind != FaultKind::Timeout && start.elapsed() < REDUCTION_TIME && !self.interrupted.load(Relaxed);
-        let (case, fault) = reduce::reduce(
-            original,
-            fault.clone(),
-            setup.limits(),
-            |case| reducer.fault(&case.write(), target),
-            goes_on,
-        );
+            || fault.kind != FaultKind::Timeout && start.elapsed() < *reduction_time && !self.interrupted.load(Relaxed);
+        let (case, fault) = reducer.reduce(original, fault.clone(), goes_on);
         let finding = Finding {
             target,
             seed,
@@ -153,17 +142,26 @@ impl<'c> Findings<'c> {
             file,
         };
         let mut distinct = lock(&self.distinct);
-        let is_same = |known: &Finding| {
-            (known.target, &known.operations) == (target, &finding.operations) && known.fault.is_like(&finding.fault)
-        };
-        if distinct.iter().any(is_same) {
+        if distinct.iter().any(|known| known.is_like(&finding)) {
             _ = std::fs::remove_file(&finding.file);
             return Ok(());
         }
-        save(&finding.file, &format!("; {}\n{}", finding.fault.title, case.write()))?;
+        save(&finding.file, &(finding.fault.heading() + &case.write()))?;
         self.bar.suspend(|| _ = writeln!(std::io::stdout(), "{finding}"));
         distinct.push(finding);
         Ok(())
+    }
+}
+
+impl Finding {
+    /// Whether both look like the same bug.
+    pub(super) fn is_like(&self, other: &Finding) -> bool {
+        self.counts_with(other) && (self.fault.kind != FaultKind::WrongCode || self.operations == other.operations)
+    }
+
+    /// Whether [`Finding::cases`] counts the same cases for both.
+    pub(super) fn counts_with(&self, other: &Finding) -> bool {
+        identity(self.target, &self.fault) == identity(other.target, &other.fault)
     }
 }
 

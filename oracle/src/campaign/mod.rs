@@ -4,8 +4,8 @@
 //! changes which cases run.
 
 mod findings;
+mod report;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -15,16 +15,13 @@ use affirm_backend::ir::Arch;
 use indicatif::{ProgressBar, ProgressStyle};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
-use serde::Serialize;
 
 use crate::generate::Mix;
 use crate::judge::{FaultKind, Outcome};
-use crate::worker::{Setup, Worker};
+use crate::worker::{Harvest, Setup, Worker, peak_memory};
 pub use findings::{Finding, replay_command, save};
 use findings::{Findings, Sighting};
-
-/// How many cases a worker is given at once.
-const BATCH: u64 = 32;
+pub use report::{Obstacle, Report, Shard, Tally};
 
 /// What to run.
 pub struct Campaign {
@@ -44,72 +41,14 @@ pub struct Campaign {
     pub setup: Setup,
     /// How many workers there are.
     pub jobs: usize,
+    /// How many cases of each target a worker is given at once, and so one run of another compiler.
+    pub batch: u64,
+    /// How long to spend on reducing one failure.
+    pub reduction_time: Duration,
     /// Only the cases whose number is the first modulo the second.
     pub shard: (u64, u64),
     /// Where failing cases are saved.
     pub out: PathBuf,
-}
-
-/// Counts of cases.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Tally {
-    /// All that ran.
-    pub cases: u64,
-    /// Those in which nothing differed and something was compared.
-    pub agreed: u64,
-    /// Those in which nothing could be compared.
-    pub inconclusive: u64,
-    /// Those that failed.
-    pub failed: u64,
-    /// The sum of their sizes.
-    pub ir_instructions: u64,
-}
-
-/// What a campaign found.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Report {
-    /// The campaign's seed.
-    pub seed: u64,
-    /// The counts over all targets.
-    #[serde(flatten)]
-    pub total: Tally,
-    /// The processor time of this process and all that it started.
-    pub cpu_seconds: f64,
-    /// The time that passed.
-    pub wall_seconds: f64,
-    /// Whether a signal cut it short.
-    pub interrupted: bool,
-    /// The counts by target.
-    pub targets: BTreeMap<Arch, Tally>,
-    /// The inconclusive cases by reason, with the seed and target of one.
-    pub inconclusive_reasons: BTreeMap<String, Obstacle>,
-    /// The distinct failures.
-    pub findings: Vec<Finding>,
-}
-
-/// Cases that are inconclusive for one reason.
-#[derive(Clone, Debug, Serialize)]
-pub struct Obstacle {
-    /// How many there are.
-    pub cases: u64,
-    /// The seed of one of them.
-    pub seed: u64,
-    /// Its target.
-    pub target: Arch,
-    /// What stopped it.
-    pub detail: String,
-}
-
-impl Tally {
-    fn count(&mut self, outcome: &Outcome, size: usize) {
-        self.cases += 1;
-        self.ir_instructions += size as u64;
-        *match outcome {
-            Outcome::Agreed => &mut self.agreed,
-            Outcome::Inconclusive { .. } => &mut self.inconclusive,
-            Outcome::Failed(_) => &mut self.failed,
-        } += 1;
-    }
 }
 
 /// What the workers' threads share.
@@ -127,15 +66,16 @@ struct Progress<'c> {
 }
 
 /// Nothing that a lock guards here is left half changed by a panic.
-fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
 impl Campaign {
     /// The seed and target of a case. The first has the campaign's own seed, so a campaign of one repeats any case.
     fn case(&self, number: u64) -> (u64, Arch) {
-        let seed = self.seed.wrapping_add(number.wrapping_mul(0xd1b5_4a32_d192_ed03));
-        (seed, self.targets[(number % self.targets.len() as u64) as usize])
+        let targets = self.targets.len() as u64;
+        let drawn = self.seed.wrapping_add(number.wrapping_mul(0xd1b5_4a32_d192_ed03));
+        (if self.mix.sweep { number / targets } else { drawn }, self.targets[(number % targets) as usize])
     }
 
     /// Runs until the cases or the time run out or `interrupted` is set, and prints each finding as it is made.
@@ -146,7 +86,7 @@ impl Campaign {
             interrupted,
             start: Instant::now(),
             taken: AtomicU64::new(0),
-            report: Mutex::new(Report { seed: self.seed, ..Report::default() }),
+            report: Mutex::new(Report::of(Shard { seed: self.seed, index: self.shard.0, count: self.shard.1 })),
             findings: Findings::new(self, interrupted, bar.clone()),
             error: Mutex::new(None),
             bar,
@@ -184,59 +124,81 @@ impl Progress<'_> {
     fn goes_on(&self) -> bool {
         !self.interrupted.load(Relaxed)
             && self.campaign.duration.is_none_or(|duration| self.start.elapsed() < duration)
-            && self.campaign.max_failures.is_none_or(|most| lock(&self.report).total.failed < most)
+            && !self.has_failed_enough()
             && lock(&self.error).is_none()
     }
 
+    fn has_failed_enough(&self) -> bool {
+        self.campaign.max_failures.is_some_and(|most| lock(&self.report).total.failed >= most)
+    }
+
     fn work(&self) {
-        let Campaign { setup, mix, cases, shard: (shard, shards), .. } = self.campaign;
-        let (mut worker, mut reducer) = (Worker::new(setup.clone()), Worker::new(setup.clone()));
-        // Another compiler takes so long that balance matters more than the cost of a request.
-        let batch = if setup.compiler.is_some() { 1 } else { BATCH };
+        let Campaign { setup, cases, targets, jobs, batch, shard: (shard, shards), .. } = self.campaign;
+        let mut workers = [(); 2].map(|()| Worker::new(setup.clone()));
+        // A short campaign must still keep every worker busy.
+        let share = cases.map_or(u64::MAX, |cases| cases.div_ceil(*shards).div_ceil(*jobs as u64));
+        let batch = share.min(batch * targets.len() as u64).max(1);
         while self.goes_on() {
             let first = self.taken.fetch_add(batch, Relaxed);
             let numbers = (first..first + batch).filter_map(|index| index.checked_mul(*shards)?.checked_add(*shard));
             let numbers = numbers.filter(|&number| cases.is_none_or(|cases| number < cases));
-            let seeds: Vec<_> = numbers.map(|number| self.campaign.case(number)).collect();
+            let mut seeds: Vec<_> = numbers.map(|number| self.campaign.case(number)).collect();
             if seeds.is_empty() {
                 break;
             }
-            worker.generate(mix, &seeds, |index, (outcome, size)| {
-                if let Err(error) = self.record(seeds[index], outcome, size, &mut reducer) {
+            // One target's tables and emulator stay in the processor's caches from one case to the next.
+            seeds.sort_by_key(|&(_, target)| target);
+            for seeds in seeds.chunk_by(|a, b| a.1 == b.1).take_while(|_| self.goes_on()) {
+                if let Err(error) = self.judge(seeds, &mut workers) {
                     lock(&self.error).get_or_insert(error);
                 }
-                self.goes_on()
-            });
+            }
         }
     }
 
-    fn record(
-        &self,
-        (seed, target): (u64, Arch),
-        outcome: Outcome,
-        size: usize,
-        reducer: &mut Worker,
-    ) -> Result<(), String> {
-        self.bar.inc(1);
-        let mut report = lock(&self.report);
-        report.total.count(&outcome, size);
-        report.targets.entry(target).or_default().count(&outcome, size);
-        match outcome {
-            Outcome::Agreed => {}
-            Outcome::Inconclusive { reason, detail } => {
-                report
-                    .inconclusive_reasons
-                    .entry(reason)
-                    .or_insert(Obstacle { cases: 0, seed, target, detail })
-                    .cases += 1;
+    /// Judges and records some cases. If the worker dies, each is tried alone to learn which of them it died of.
+    fn judge(&self, seeds: &[(u64, Arch)], [worker, reducer]: &mut [Worker; 2]) -> Result<(), String> {
+        let mix = &self.campaign.mix;
+        let lost = |(seed, target), fault| Harvest {
+            cases: vec![(Outcome::Failed(fault), mix.case(seed, target).size())],
+            ..Harvest::default()
+        };
+        let mut unexplained = match worker.generate(mix, seeds) {
+            Ok(harvest) => return self.gather(seeds, harvest, reducer),
+            Err(fault) if seeds.len() == 1 => return self.gather(seeds, lost(seeds[0], fault), reducer),
+            // Together, cases may take another compiler longer than any one of them is allowed.
+            Err(fault) => Some(fault).filter(|fault| fault.kind == FaultKind::Crash),
+        };
+        for (index, &seed) in seeds.iter().enumerate().take_while(|_| self.goes_on()) {
+            let mut answer = worker.generate(mix, &[seed]).inspect_err(|_| unexplained = None);
+            if let Some(mut fault) = unexplained.take_if(|_| index + 1 == seeds.len()) {
+                fault.report += &format!(", in a batch of {} cases that pass one at a time", seeds.len());
+                answer = Err(fault);
             }
-            Outcome::Failed(fault) if fault.kind == FaultKind::Usage => return Err(format!("{target}: {fault}")),
-            Outcome::Failed(fault) => {
-                self.bar.set_message(format!("({} failed)", report.total.failed));
-                drop(report);
-                self.findings.add(Sighting { seed, target, fault }, reducer)?;
+            self.gather(&[seed], answer.unwrap_or_else(|fault| lost(seed, fault)), reducer)?;
+        }
+        Ok(())
+    }
+
+    fn gather(&self, seeds: &[(u64, Arch)], harvest: Harvest, reducer: &mut Worker) -> Result<(), String> {
+        for (&(seed, target), (outcome, size)) in seeds.iter().zip(harvest.cases) {
+            if self.has_failed_enough() {
+                break;
+            }
+            lock(&self.report).count((seed, target), &outcome, size);
+            match outcome {
+                Outcome::Failed(fault) if fault.kind == FaultKind::Usage => return Err(format!("{target}: {fault}")),
+                Outcome::Failed(fault) => {
+                    self.bar.set_message(format!("({} failed)", lock(&self.report).total.failed));
+                    self.findings.add(Sighting { seed, target, fault }, reducer)?;
+                }
+                Outcome::Agreed | Outcome::Inconclusive { .. } => {}
             }
         }
+        self.bar.inc(seeds.len() as u64);
+        let mut report = lock(&self.report);
+        report.add_reach(harvest.reach);
+        report.note_memory(harvest.memory.max(peak_memory()));
         Ok(())
     }
 }

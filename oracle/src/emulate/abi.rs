@@ -119,6 +119,9 @@ impl Cursor {
 
     /// Prepares for the scalars of one parameter of `function`, and returns their types.
     pub fn begin(&mut self, function: &Function, param: &Param) -> Outcome<SmallVec<[Type; 4]>> {
+        if !matches!(param.ty, Type::Void | Type::Vector(..) | Type::Aggregate(_)) && !param.in_register {
+            return Ok(SmallVec::from_buf_and_len([param.ty; 4], 1));
+        }
         let has_vector = members(function, param.ty).iter().any(|member| matches!(member.0, Type::Vector(..)));
         if has_vector || param.in_register && self.arch == Arch::Ia32 {
             return Err(Reason::Unsupported.because("a vector or an ia32 `inreg` argument between modules"));

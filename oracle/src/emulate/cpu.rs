@@ -30,6 +30,19 @@ struct Watch {
     block: Range<u32>,
     /// The stub that has been reached.
     stub: Option<u32>,
+    /// Where the object's code starts, and for each of its bytes whether it has run.
+    code_start: u32,
+    executed: Vec<bool>,
+}
+
+impl Watch {
+    fn enter(&mut self, address: u32, size: u32) {
+        self.block = address..address.wrapping_add(size);
+        let offset = address.wrapping_sub(self.code_start) as usize;
+        if let Some(block @ [false, ..]) = self.executed.get_mut(offset..offset + size as usize) {
+            block.fill(true);
+        }
+    }
 }
 
 /// Why the engine stops.
@@ -66,7 +79,7 @@ impl Cpu {
             if STUBS.contains(&address) {
                 watch.stub = Some(address);
             } else {
-                watch.block = address..address.wrapping_add(size);
+                watch.enter(address, size);
             }
             if watch.stub.is_some() || watch.budget < 0 {
                 let _ = engine.emu_stop();
@@ -79,6 +92,8 @@ impl Cpu {
     /// Prepares for new code in that range, and drops the translations of what was there.
     pub fn replace_code(&mut self, code: Range<u32>) -> Result<(), uc_error> {
         self.reset();
+        let watch = self.engine.get_data_mut();
+        (watch.code_start, watch.executed) = (code.start, vec![false; code.len()]);
         self.engine.ctl_remove_cache(code.start.into(), code.end.into())?;
         self.block_limiter.take().map_or(Ok(()), |hook| self.engine.remove_hook(hook))?;
         if matches!(self.arch, Arch::Mips | Arch::Mipsel) && self.has_long_mips_block(code.clone()) {
@@ -113,6 +128,12 @@ impl Cpu {
     /// The last block of the object's code that ran.
     pub fn last_block(&self) -> Range<u32> {
         self.engine.get_data().block.clone()
+    }
+
+    /// For each byte of the code from `address` on, whether it has run.
+    pub fn executed(&self, address: u32) -> &[bool] {
+        let watch = self.engine.get_data();
+        watch.executed.get(address.wrapping_sub(watch.code_start) as usize..).unwrap_or_default()
     }
 
     pub fn run(&mut self, start: u32) -> Halt {

@@ -13,7 +13,8 @@ mod serve;
 mod session;
 mod transfer;
 
-use affirm_backend::ir::{Arch, Module};
+use affirm_backend::ir::{Arch, Module, Symbol};
+use cranelift_entity::EntityRef;
 
 use self::cpu::Cpu;
 pub(crate) use self::load::Image;
@@ -57,6 +58,8 @@ impl Stop {
 /// One machine. Making it takes a millisecond or two, so it is meant to run one object after another.
 pub struct Emulator {
     cpu: Cpu,
+    /// Where the symbols of the object loaded last are.
+    addresses: Vec<Option<u32>>,
 }
 
 impl Emulator {
@@ -66,7 +69,13 @@ impl Emulator {
     ///
     /// If Unicorn lacks the machine or the memory for it.
     pub fn new(arch: Arch) -> Emulator {
-        Emulator { cpu: Cpu::new(arch).unwrap_or_else(|error| panic!("Unicorn cannot emulate {arch}: {error}")) }
+        let cpu = Cpu::new(arch).unwrap_or_else(|error| panic!("Unicorn cannot emulate {arch}: {error}"));
+        Emulator { cpu, addresses: Vec::new() }
+    }
+
+    /// For each byte from the start of a function on, whether it has run since its object was loaded.
+    pub(crate) fn executed(&self, function: Symbol) -> &[bool] {
+        self.addresses.get(function.index()).copied().flatten().map_or(&[], |address| self.cpu.executed(address))
     }
 
     /// Runs one invocation of `object`, which is compiled from `module`, with nothing to compare it to.
@@ -93,6 +102,7 @@ impl Emulator {
         }
         let image = load::load(module, object, &mut self.cpu.ram)?;
         self.cpu.replace_code(image.code.clone()).expect("the code is mapped");
+        self.addresses.clone_from(&image.placement.symbols);
         Ok(image)
     }
 

@@ -335,6 +335,7 @@ impl<'p, 'd> Body<'p, 'd> {
             Statement::Switch if may_nest => self.switch(),
             Statement::Pressure if may_nest => self.pressure(),
             Statement::DynamicLocal if may_nest => self.dynamic_local(),
+            Statement::SetJump if may_nest => self.set_jump(),
             Statement::Loop if may_repeat => self.counted_loop(),
             Statement::Walk if may_repeat && self.dice.one_in(2) => self.sweep(),
             Statement::Walk if may_repeat => self.walk(),
@@ -344,7 +345,7 @@ impl<'p, 'd> Body<'p, 'd> {
     }
 
     /// Keeps many values alive across some statements.
-    fn pressure(&mut self) {
+    pub fn pressure(&mut self) {
         let most = self.dice.pick(&[8, 16, 16, 40]);
         let mut held: Vec<Value> = (0..self.dice.within(most / 2..=most)).map(|_| self.held_value()).collect();
         self.budget += most / 2;

@@ -1,6 +1,6 @@
 //! Control flow. Every cycle counts something down, so every function terminates.
 
-use affirm_backend::ir::{Access, Align, BinaryOp, Block, IntCond, Op, Place, Span, Type, Value};
+use affirm_backend::ir::{Access, Align, BinaryOp, Block, IntCond, Intrinsic, Op, Place, Span, Type, Value};
 use smallvec::SmallVec;
 
 use super::body::{Body, Scope};
@@ -63,7 +63,7 @@ impl Body<'_, '_> {
         }
     }
 
-    fn terminate(&mut self, op: Op, args: &[Value], successors: &[Block]) {
+    pub fn terminate(&mut self, op: Op, args: &[Value], successors: &[Block]) {
         self.emit(op, Type::Void, args);
         self.function[self.block].successors = successors.into();
         if op == Op::Branch && self.dice.one_in(8) {
@@ -121,7 +121,7 @@ impl Body<'_, '_> {
         self.close(scope);
     }
 
-    /// `break`, an early `return`, or a path that is never taken.
+    /// `break`, an early `return`, a trap, or a path that is never taken.
     pub fn leave(&mut self) {
         let mut condition = self.condition();
         let (next, mut arm) = (self.function.add_block(), None);
@@ -141,6 +141,9 @@ impl Body<'_, '_> {
             let scope = self.scope();
             self.block = arm;
             if is_impossible {
+                self.terminate(Op::Unreachable, &[], &[])
+            } else if self.dice.one_in(6) {
+                self.emit(Op::Intrinsic(Intrinsic::Trap), Type::Void, &[]);
                 self.terminate(Op::Unreachable, &[], &[])
             } else {
                 self.finish(scope, false)

@@ -13,7 +13,7 @@ use crate::interpret::cell::wide_bits;
 const FIELD_BITS: [u32; 12] = [3, 5, 7, 8, 8, 10, 12, 12, 15, 15, 16, 16];
 
 /// Floats at which conversions round, saturate or change method.
-const FLOAT_EDGES: [f64; 14] = [
+pub(super) const FLOAT_EDGES: [f64; 14] = [
     0.5,
     1.5,
     2.5,
@@ -106,6 +106,11 @@ impl Dice<'_> {
             7 => u128::from(self.below(256).rotate_right(self.below(32)) ^ self.pick(&[0, u32::MAX])),
             8 => (0..bits.div_ceil(16)).fold(0, |sum, _| sum << 16 | self.pick(&[0, 0xffff, 0x8000, 0x7fff, 1, 0x80])),
             9 => self.uniform(bits) >> self.below(bits),
+            // Half way between two floats or just above, where rounding twice goes wrong.
+            10 if bits > 54 && self.one_in(2) => {
+                let top = self.within(54..=bits - 1);
+                1 << top | 1 << (top - self.pick(&[24, 24, 53])) | self.pick(&[1, 0])
+            }
             _ => self.uniform(bits),
         };
         value & ones(bits)

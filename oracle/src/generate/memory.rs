@@ -274,7 +274,7 @@ impl Body<'_, '_> {
         self.emit(op(Transfer { source, ..transfer }), Type::Void, &[to, from, length]);
     }
 
-    fn alloca(&mut self, extent: Extent) -> Value {
+    pub fn alloca(&mut self, extent: Extent) -> Value {
         self.has_locals = true;
         let alloca = self.make(Op::Alloca(extent), Type::Ptr, &[]);
         self.function[Block::ENTRY].insts.insert(0, alloca);

@@ -16,6 +16,8 @@ mod members;
 mod memory;
 mod options;
 mod profile;
+mod setjmp;
+pub mod sweep;
 
 use affirm_backend::ir::{
     Aggregate, AggregateId, Align, Arch, Attributes, Definition, Features, Function, Initializer, Linkage, Module,
@@ -61,6 +63,19 @@ pub struct Mix {
     pub profiles: Vec<Profile>,
     /// The compile options that are not drawn, or `None` if the compiler takes no options at all.
     pub flags: Option<Flags>,
+    /// Whether a seed is the number of a case of the [`sweep`], and nothing is drawn.
+    pub sweep: bool,
+}
+
+impl Mix {
+    /// The case that a seed stands for.
+    pub fn case(&self, seed: u64, arch: Arch) -> Case {
+        if self.sweep {
+            Case { flags: self.flags.clone().unwrap_or_default(), ..sweep::case(seed, arch) }
+        } else {
+            case(&seeded_bytes(seed), arch, self)
+        }
+    }
 }
 
 /// Splits off the seed of a case's inputs and options, so that a program that spends all the bytes leaves them varied.
@@ -139,7 +154,7 @@ impl Program {
     /// Adds the functions, callees first. The last is visible and calls every local one that no other calls.
     fn add_functions(&mut self, dice: &mut Dice) {
         let count = dice.within(self.recipe.functions.clone());
-        let size = dice.pick(&[12, 30, 50, 70, 90, 110, 150]);
+        let size = dice.pick(&[12, 26, 40, 56, 72, 92, 140]);
         for index in 0..count {
             let is_last = index + 1 == count;
             let linkage = if is_last || dice.one_in(3) { Linkage::External } else { Linkage::Internal };

@@ -96,6 +96,7 @@ pub(super) enum Statement {
     Pressure,
     Members,
     DynamicLocal,
+    SetJump,
 }
 
 /// The weights of a program that has some of everything.
@@ -185,8 +186,10 @@ impl Profile {
             Profile::Memory => &[(Load, 40), (Store, 35), (Update, 25), (Transfer, 10), (Local, 8), (Walk, 10)],
             Profile::Control => &[(Diamond, 16), (Loop, 12), (Switch, 10), (Tangle, 8), (Leave, 10)],
             Profile::Calls => &[(Call, 60)],
-            Profile::Pressure | Profile::FloatPressure => &[(Pressure, 12), (Loop, 10), (Tangle, 2), (Call, 5)],
-            Profile::Frames => &[(Local, 20), (Pressure, 12), (Call, 10), (Load, 15), (Store, 15)],
+            Profile::Pressure | Profile::FloatPressure => {
+                &[(Pressure, 12), (Loop, 10), (Tangle, 2), (Call, 5), (SetJump, 1)]
+            }
+            Profile::Frames => &[(Local, 20), (Pressure, 12), (Call, 10), (Load, 15), (Store, 15), (SetJump, 3)],
             Profile::Mixed => &[],
             Profile::FarBranches => &[(Diamond, 20), (Loop, 20), (Switch, 4), (Leave, 10)],
             Profile::Vectors | Profile::Aggregates => &[(Members, 50), (Call, 5), (Local, 4)],

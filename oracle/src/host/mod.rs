@@ -137,7 +137,9 @@ pub fn mix(seed: u64, more: u64) -> u64 {
 /// What a recorded call's answer is derived from: the callee, and those arguments that are the same in every run.
 pub fn digest(callee: &str, arguments: &[Scalar]) -> u64 {
     let numbers = arguments.iter().filter(|value| value.ty != Type::Ptr && value.is_known() && !value.is_nan());
-    callee.bytes().map(u64::from).chain(numbers.flat_map(|value| &value.cells).map(|cell| cell.bits)).fold(0, mix)
+    // A suffix such as `.3` only keeps the programs of a batch apart.
+    let name = callee.bytes().take_while(|&letter| letter != b'.');
+    name.map(u64::from).chain(numbers.flat_map(|value| &value.cells).map(|cell| cell.bits)).fold(0, mix)
 }
 
 /// A recorded call's answer: any integers, floats that are small multiples of 1/16, and null pointers.

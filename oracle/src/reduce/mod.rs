@@ -16,6 +16,7 @@ use crate::interpret::interpret;
 use crate::invocation::Limits;
 use crate::judge::Fault;
 use edits::Edit;
+pub(crate) use tidy::mentions;
 
 struct Reducer<Test, GoesOn> {
     case: Case,

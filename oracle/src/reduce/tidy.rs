@@ -142,7 +142,7 @@ fn place_symbol(place: &mut Place) -> &mut Symbol {
 }
 
 /// Visits each mention of a symbol in a definition.
-fn mentions(data: &mut SymbolData, mut visit: impl FnMut(&mut Symbol)) {
+pub(crate) fn mentions(data: &mut SymbolData, mut visit: impl FnMut(&mut Symbol)) {
     match &mut data.definition {
         Definition::Alias(symbol, _) => visit(symbol),
         Definition::Variable(variable) => {

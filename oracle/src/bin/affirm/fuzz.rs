@@ -8,11 +8,12 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use affirm_backend::ir::Arch;
-use affirm_oracle::campaign::{Campaign, Report, Tally, save};
+use affirm_oracle::campaign::{Campaign, save};
 use affirm_oracle::case::Flags;
-use affirm_oracle::generate::{Mix, Profile};
+use affirm_oracle::generate::{Mix, Profile, sweep};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use crate::report::conclude;
 use crate::{Status, Subject, distinct, say};
 
 /// How many cases run when neither a count nor a time is given.
@@ -43,6 +44,18 @@ pub struct Fuzz {
     /// Generate only these kinds of program [default: all]
     #[arg(long = "profile", value_name = "P", ignore_case = true, value_delimiter = ',')]
     profiles: Vec<Profile>,
+
+    /// In place of random programs, run every operation at every width on boundary operands
+    #[arg(long, conflicts_with_all = ["seed", "profiles"])]
+    sweep: bool,
+
+    /// How many programs of a target go to a worker at once, and into one run of --compiler
+    #[arg(long, value_name = "N", default_value_t = 32, value_parser = clap::value_parser!(u16).range(1..=200))]
+    batch: u16,
+
+    /// How long to spend on reducing one failure
+    #[arg(long, value_name = "SECONDS", default_value_t = 20)]
+    reduce_seconds: u32,
 
     /// How many worker processes to use [default: one for each core]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -88,21 +101,27 @@ fn interruption() -> std::io::Result<Arc<AtomicBool>> {
 
 impl Fuzz {
     pub fn run(self, flags: &Flags) -> Result<Status, String> {
+        let targets = if self.targets.is_empty() { Arch::ALL.into() } else { distinct(&self.targets) };
+        let (seed, cases) = if self.sweep {
+            (0, Some(self.cases.unwrap_or(u64::MAX).min(sweep::count() * targets.len() as u64)))
+        } else {
+            let seed = self.seed.unwrap_or_else(|| RandomState::new().hash_one(()) >> 32);
+            (seed, self.cases.or(self.seconds.is_none().then_some(DEFAULT_CASES)))
+        };
+        let own_flags = self.subject.compiler.is_none().then(|| flags.clone());
         let campaign = Campaign {
-            seed: self.seed.unwrap_or_else(|| RandomState::new().hash_one(()) >> 32),
-            cases: self.cases.or(self.seconds.is_none().then_some(DEFAULT_CASES)),
+            seed,
+            cases,
             duration: self.seconds,
             max_failures: self.max_failures.map(NonZero::get),
-            targets: if self.targets.is_empty() { Arch::ALL.into() } else { distinct(&self.targets) },
-            mix: Mix { profiles: self.profiles, flags: self.subject.compiler.is_none().then(|| flags.clone()) },
+            targets,
+            mix: Mix { profiles: self.profiles, flags: own_flags, sweep: self.sweep },
+            batch: self.batch.into(),
+            reduction_time: Duration::from_secs(self.reduce_seconds.into()),
             setup: self.subject.setup(flags, false)?,
             jobs: self.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get), usize::from),
             shard: self.shard,
             out: self.out,
-        };
-        let write_json = |report: &Report| {
-            let json = serde_json::to_string_pretty(report).map_err(|error| error.to_string())?;
-            self.json.as_ref().map_or(Ok(()), |path| save(path, &(json + "\n")))
         };
         // A path that cannot be written should not come to light only after hours.
         if let Some(path) = self.json.as_ref().filter(|path| !path.exists()) {
@@ -110,36 +129,10 @@ impl Fuzz {
             _ = std::fs::remove_file(path);
         }
         let interrupted = interruption().map_err(|error| format!("cannot handle signals: {error}"))?;
-        say(format_args!("seed {}", campaign.seed));
+        if !self.sweep {
+            say(format_args!("seed {seed}"));
+        }
         let report = campaign.run(&interrupted)?;
-        summarize(&report);
-        write_json(&report)?;
-        Ok(match report.total {
-            Tally { failed: 1.., .. } => Status::Fault,
-            Tally { agreed: 0, .. } => Status::NothingCompared,
-            _ => Status::Fine,
-        })
+        conclude(&report, self.json.as_deref())
     }
-}
-
-fn summarize(report: &Report) {
-    say(format_args!("{:8}{:>10}{:>10}{:>14}{:>10}", "target", "cases", "agreed", "inconclusive", "failed"));
-    let targets = report.targets.iter().map(|(arch, tally)| (arch.name(), tally));
-    for (name, Tally { cases, agreed, inconclusive, failed, .. }) in targets.chain([("all", &report.total)]) {
-        say(format_args!("{name:8}{cases:>10}{agreed:>10}{inconclusive:>14}{failed:>10}"));
-    }
-    for (reason, obstacle) in &report.inconclusive_reasons {
-        let (cases, seed, target) = (obstacle.cases, obstacle.seed, obstacle.target);
-        say(format_args!("inconclusive: {cases} x {reason}, as seed {seed} on {target}: {}", obstacle.detail));
-    }
-    for finding in &report.findings {
-        let (cases, target, title) = (finding.cases, finding.target, &finding.fault.title);
-        say(format_args!("failed: {cases} x {title}, as {} on {target}", finding.file.display()));
-    }
-    say(format_args!(
-        "{} IR instructions a case, {:.0} cases per CPU second{}",
-        report.total.ir_instructions / report.total.cases.max(1),
-        report.total.cases as f64 / report.cpu_seconds.max(1e-3),
-        if report.interrupted { "; interrupted" } else { "" },
-    ));
 }

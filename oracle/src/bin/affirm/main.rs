@@ -2,6 +2,7 @@
 
 mod check;
 mod fuzz;
+mod report;
 mod single;
 
 use std::io::{self, Read, Write};
@@ -25,6 +26,8 @@ enum Command {
     Run(single::Run),
     /// Check generated programs, and reduce those that fail
     Fuzz(fuzz::Fuzz),
+    /// Merge the JSON reports of campaigns, such as the shards of one
+    Report(report::Merge),
     /// Print the generated case of a seed
     Gen(single::Gen),
     /// Shrink a failing case while it fails in the same way
@@ -137,6 +140,7 @@ fn main() -> ExitCode {
         Command::Check(command) => command.run(&flags),
         Command::Run(command) => command.run(&flags),
         Command::Fuzz(command) => command.run(&flags),
+        Command::Report(command) => command.run(),
         Command::Gen(command) => command.run(&flags),
         Command::Reduce(command) => command.run(&flags),
         Command::Worker => worker::serve().map(|()| Status::Fine).map_err(|error| error.to_string()),

@@ -10,11 +10,10 @@ use affirm_oracle::case::{self, Case, Flags};
 use affirm_oracle::compare::Verdict;
 use affirm_oracle::emulate::Emulator;
 use affirm_oracle::fuzz_targets::roundtrip_case;
-use affirm_oracle::generate::{self, Mix, Profile};
+use affirm_oracle::generate::{Mix, Profile, sweep};
 use affirm_oracle::interpret::interpret;
 use affirm_oracle::invocation::{Invocation, Limits};
 use affirm_oracle::judge::{FaultKind, Judge};
-use affirm_oracle::reduce::reduce;
 use affirm_oracle::worker::Worker;
 
 use crate::{Source, Status, Subject, default_fuel, read_bytes, say};
@@ -113,16 +112,23 @@ pub struct Gen {
     #[arg(long = "profile", value_name = "P", ignore_case = true, value_delimiter = ',')]
     profiles: Vec<Profile>,
 
+    /// Print the case of `fuzz --sweep` whose number is the seed
+    #[arg(long, conflicts_with_all = ["artifact", "profiles"])]
+    sweep: bool,
+
     #[command(flatten)]
     options: Options,
 }
 
 impl Gen {
     pub fn run(self, flags: &Flags) -> Result<Status, String> {
-        let mix = Mix { profiles: self.profiles, flags: Some(flags.clone()) };
+        let mix = Mix { profiles: self.profiles, flags: Some(flags.clone()), sweep: self.sweep };
+        if self.sweep && self.seed >= Some(sweep::count()) {
+            return Err(format!("the cases of the sweep are numbered from 0 to {}", sweep::count() - 1));
+        }
         let mut case = match &self.artifact {
             Some(path) => roundtrip_case(&read_bytes(path)?),
-            None => generate::case(&generate::seeded_bytes(self.seed.unwrap_or_default()), self.target, &mix),
+            None => mix.case(self.seed.unwrap_or_default(), self.target),
         };
         case.flags.overrule(flags);
         case.expect_interpreted(Limits::default());
@@ -159,13 +165,13 @@ impl Reduce {
             case.flags.overrule(&std::mem::take(&mut setup.flags));
             case.runs.iter_mut().for_each(|run| run.expected = None);
             let mut worker = Worker::new(setup.clone());
-            let Some(fault) = worker.fault(&case.write(), arch) else { continue };
+            let Some(fault) = worker.fault(&case) else { continue };
             if fault.kind == FaultKind::Usage {
                 return Err(fault.to_string());
             }
             let before = case.size();
-            let (case, fault) = reduce(case, fault, setup.limits(), |case| worker.fault(&case.write(), arch), || true);
-            let text = format!("; {}\n{}", fault.title, case.write());
+            let (case, fault) = worker.reduce(case, fault, || true);
+            let text = fault.heading() + &case.write();
             complain(format_args!("{fault}\nreduced from {before} to {} instructions on {arch}", case.size()));
             match self.output.filter(|path| path.as_os_str() != "-") {
                 Some(path) => save(&path, &text)

@@ -1,0 +1,69 @@
+//! Another compiler, run as a shell command on one program or on many at once.
+
+use std::process::{Command, Stdio};
+use std::{fs, io};
+
+use affirm_backend::ir::{Module, Symbol};
+use affirm_backend::llvm;
+use cranelift_entity::EntityRef;
+
+use crate::host::Routine;
+use crate::judge::{COMPLAINT_LINES, Fault, FaultKind};
+use crate::reduce::mentions;
+
+/// The object that `command` makes of a module.
+pub(crate) fn compile(command: &str, module: &Module) -> Result<Vec<u8>, Fault> {
+    run(command, module).unwrap_or_else(|error| {
+        Err(Fault::new(FaultKind::Usage, "the compiler cannot be run", format!("cannot run `{command}`: {error}")))
+    })
+}
+
+fn run(command: &str, module: &Module) -> io::Result<Result<Vec<u8>, Fault>> {
+    let directory = tempfile::tempdir()?;
+    let (input, output) = (directory.path().join("case.ll"), directory.path().join("case.o"));
+    fs::write(&input, llvm::print(module))?;
+    // The paths reach the shell as variables, so nothing in them is read as syntax.
+    let placeholders = [("in", "\"$AFFIRM_IN\""), ("out", "\"$AFFIRM_OUT\"")];
+    let script = placeholders.iter().fold(command.to_owned(), |script, (name, variable)| {
+        script.replace(&format!("'{{{name}}}'"), variable).replace(&format!("{{{name}}}"), variable)
+    });
+    let mut shell = Command::new("sh");
+    let run = shell
+        .args(["-c", &script])
+        .env("AFFIRM_IN", &input)
+        .env("AFFIRM_OUT", &output)
+        .stdin(Stdio::null())
+        .output()?;
+    let complaint = String::from_utf8_lossy(&run.stderr).replace(&format!("{}/", directory.path().display()), "");
+    let complaint = complaint.lines().take(COMPLAINT_LINES).collect::<Vec<_>>().join("\n");
+    let failure = |what: String| {
+        let title = complaint.lines().find(|line| !line.starts_with("PLEASE")).unwrap_or(&what);
+        Fault::new(FaultKind::Crash, title, format!("{what}\n{complaint}"))
+    };
+    Ok(match run.status.code() {
+        Some(0) => fs::read(output).map_err(|_| failure("the compiler wrote no object".into())),
+        // The shell's statuses for a command that is not executable or not found.
+        Some(126 | 127) => return Err(io::Error::other(complaint)),
+        _ => Err(failure(format!("the compiler ended with {}", run.status))),
+    })
+}
+
+/// Gives the symbols of each module a suffix of its own, and makes one module of them all. Its object then serves as
+/// that of each. The modules are for one machine and one relocation model, and have no constructors.
+pub(crate) fn join(modules: &mut [Module]) -> Module {
+    let mut joined = Module { symbols: Default::default(), ..modules[0].clone() };
+    for (number, module) in modules.iter_mut().enumerate() {
+        let (first, mut symbols) = (joined.symbols.len(), Vec::new());
+        for data in module.symbols.values_mut() {
+            let is_library = !data.is_defined() && Routine::named(&data.name, module.arch).is_some();
+            if !is_library {
+                data.name = format!("{}.{number}", data.name);
+            }
+            let known = is_library.then(|| joined.find(&data.name)).flatten();
+            symbols.push(known.unwrap_or_else(|| joined.symbols.push(data.clone())));
+        }
+        let renumber = |symbol: &mut Symbol| *symbol = symbols[symbol.index()];
+        joined.symbols.values_mut().skip(first).for_each(|data| mentions(data, renumber));
+    }
+    joined
+}
