@@ -6,6 +6,7 @@
 mod delay;
 mod layout;
 mod lower;
+mod merge;
 mod output;
 mod relax;
 mod thread;

@@ -5,6 +5,7 @@
 
 use cranelift_entity::EntityRef;
 
+use super::merge::Merger;
 use crate::analysis::Lists;
 use crate::ir::Block;
 use crate::machine::{Effects, Function, InstId, Isa, Opcode, Operand, Rewriter};
@@ -21,6 +22,7 @@ pub struct Threader {
     /// For each block, the first that does something from there on.
     destination: Vec<Block>,
     is_header: Vec<bool>,
+    merger: Merger,
     /// For each block, its successors with how often each edge is taken.
     pub edges: Lists<Block, (Block, f32)>,
     merged: Vec<(Block, f32)>,
@@ -39,7 +41,11 @@ fn only_jump(function: &Function, block: Block) -> Option<Block> {
 impl Threader {
     /// Threads a function's jumps.
     pub fn run(&mut self, isa: &Isa, function: &mut Function, buffer: &mut Vec<InstId>) {
-        self.find_destinations(function);
+        let numbered = function.blocks().len();
+        self.find_destinations(function, numbered);
+        if self.merger.run(isa, function, &self.destination, buffer) {
+            self.find_destinations(function, numbered);
+        }
         self.edges.reset(function.blocks().len());
         self.entrances.clear();
         self.entrances.resize(function.blocks().len(), 0);
@@ -62,13 +68,14 @@ impl Threader {
         function.layout.retain(|block| self.entrances[block.index()] > 0);
     }
 
-    fn find_destinations(&mut self, function: &Function) {
+    /// Only the first `numbered` blocks are in reverse postorder; the others are shared tails, and none is empty.
+    fn find_destinations(&mut self, function: &Function, numbered: usize) {
         self.destination.clear();
         self.destination.extend(function.blocks());
         // A jump back ends at a loop's header, which stays even if it is empty; so no chain is a cycle.
         self.is_header.clear();
         self.is_header.resize(function.blocks().len(), false);
-        for block in function.blocks().rev() {
+        for block in function.blocks().take(numbered).rev() {
             if let Some(to) = only_jump(function, block).filter(|_| !self.is_header[block.index()]) {
                 self.destination[block.index()] = if to > block { self.destination[to.index()] } else { to };
             }

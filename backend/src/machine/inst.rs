@@ -106,7 +106,7 @@ pub enum Alias {
 }
 
 /// One operand. A target decides which operands a row takes, and in what order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operand {
     /// A register that is read or written.
     Reg(RegOperand),
@@ -132,7 +132,7 @@ pub enum Operand {
 }
 
 /// A register operand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RegOperand {
     /// The value, or [`VReg::NONE`].
     pub vreg: VReg,
@@ -145,7 +145,7 @@ pub struct RegOperand {
 }
 
 /// Whether and when an operand is read or written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
     /// Read before any `Def` is written.
     Use,
@@ -160,7 +160,7 @@ pub enum Role {
 }
 
 /// Which registers an operand accepts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Constraint {
     /// Any of its value's class.
     Any,
