@@ -9,11 +9,11 @@ use affirm_backend::{Verify, llvm};
 use affirm_oracle::compare::{FailureKind, Oracle, Verdict};
 use affirm_oracle::invocation::{Argument, Invocation};
 
-use code::{Corruption, compile, machines, program};
+use code::{Corruption, compile, program};
 
 #[test]
 fn a_violation_names_the_function_the_stage_the_rule_and_the_instruction() {
-    for arch in machines() {
+    for arch in Arch::ALL {
         let error = compile(&program(arch), Verify::Assert, "frame", rules::spoil_callee_saved).unwrap().unwrap_err();
         let message = error.to_string();
         let opening = "in function `f`, after stage `frame`: rule `frame/preserved-register` is broken: ";
@@ -24,7 +24,7 @@ fn a_violation_names_the_function_the_stage_the_rule_and_the_instruction() {
 
 #[test]
 fn warn_reports_the_violation_and_gives_the_same_output_as_off() {
-    for arch in machines() {
+    for arch in Arch::ALL {
         let with = |verify| compile(&program(arch), verify, "frame", rules::spoil_callee_saved).unwrap().unwrap();
         let (warn, off) = (with(Verify::Warn), with(Verify::Off));
         assert_eq!(warn.warnings.iter().map(|it| it.rule).collect::<Vec<_>>(), ["frame/preserved-register"]);
@@ -59,7 +59,7 @@ fn the_oracle_catches_a_wrong_opcode() {
         code.function[site.inst].opcode = code.function[code.function.code[site.block][site.index + 1]].opcode;
         Some(())
     };
-    for arch in machines() {
+    for arch in Arch::ALL {
         assert_eq!(oracle_finds(arch, "prepared", |_| Some(())), None, "{arch}");
         assert_eq!(oracle_finds(arch, "prepared", xor_for_and), Some(FailureKind::Result), "{arch}");
     }
@@ -67,7 +67,7 @@ fn the_oracle_catches_a_wrong_opcode() {
 
 #[test]
 fn the_oracle_catches_an_unrestored_callee_saved_register() {
-    for arch in machines() {
+    for arch in Arch::ALL {
         assert_eq!(oracle_finds(arch, "frame", rules::spoil_callee_saved), Some(FailureKind::CalleeSaved), "{arch}");
     }
 }

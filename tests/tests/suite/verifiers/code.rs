@@ -11,11 +11,6 @@ use affirm_backend::{Compiler, Error, Observer, Options, Output, Verify, llvm, t
 /// More values than any target has registers.
 const LIVE_VALUES: usize = 40;
 
-/// The machines that have a target.
-pub fn machines() -> impl Iterator<Item = Arch> {
-    Arch::ALL.into_iter().filter(|&arch| target::for_arch(arch).is_ok())
-}
-
 /// A function with a local, a loop, a select, a double, neighbouring stores and a call that many values live across.
 pub fn program(arch: Arch) -> Module {
     let (mut loads, mut sums) = (String::new(), String::new());

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use affirm_backend::ir::Block;
+use affirm_backend::ir::{Arch, Block};
 use affirm_backend::machine::{
     ClobberId, Constraint, Function, InstId, Isa, Location, Opcode, Operand, ReferentId, Role, Slot, Target, VReg,
 };
@@ -11,7 +11,7 @@ use affirm_backend::verify::{Fault, Verifier};
 use affirm_backend::{Compiler, Observer, Options, target};
 use quickcheck::{Arbitrary, Gen};
 
-use super::code::{machines, program};
+use super::code::program;
 
 const ROUNDS: usize = 400;
 
@@ -92,7 +92,7 @@ fn block_offsets(target: &dyn Target, function: &Function) -> Vec<u32> {
 #[test]
 fn damaged_code_gives_a_fault_that_can_be_shown_and_never_a_panic() {
     let mut dice = Gen::new(100);
-    for arch in machines() {
+    for arch in Arch::ALL {
         let target = target::for_arch(arch).unwrap();
         let (recorder, isa) = (Recorder::default(), target.isa());
         Compiler::new(arch, &Options::default()).unwrap().with_observer(&recorder).object(&program(arch)).unwrap();

@@ -1,6 +1,6 @@
 //! For each rule, a corruption of right code that breaks it.
 
-use affirm_backend::ir::{Block, Span};
+use affirm_backend::ir::{Arch, Block, Span};
 use affirm_backend::machine::{
     Constraint, Effects, Form, Inst, Location, Opcode, Operand, RegOperand, Role, SlotKind, VReg,
 };
@@ -8,12 +8,14 @@ use affirm_backend::regs::Units;
 use affirm_backend::verify::RULES;
 use affirm_backend::{Error, Verify};
 
-use super::code::{Code, Corruption, Site, compile, machines, program};
+use super::code::{Code, Corruption, Site, compile, program};
 
 /// Checks that on every machine whose code has a place for the corruption, that stage is blamed under that rule.
 fn breaks(rule: &str, stage: &'static str, corruption: Corruption) {
-    let outcomes: Vec<_> =
-        machines().map(|arch| Some((arch, compile(&program(arch), Verify::Assert, stage, corruption)?))).collect();
+    let outcomes: Vec<_> = Arch::ALL
+        .into_iter()
+        .map(|arch| Some((arch, compile(&program(arch), Verify::Assert, stage, corruption)?)))
+        .collect();
     assert!(outcomes.iter().any(Option::is_some), "no machine's code has a place for the corruption");
     for (arch, outcome) in outcomes.into_iter().flatten() {
         let Err(Error::Violation(violation)) = outcome else { panic!("on {arch} no verifier objects") };
