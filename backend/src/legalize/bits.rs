@@ -66,6 +66,13 @@ impl Draft {
             let reversed = self.reverse(UnaryOp::BitReverse, word);
             return self.count_word_zeros(UnaryOp::Ctlz, Flags::NONE, reversed);
         }
+        if flags.contains(Flags::NO_EDGE_CASE) {
+            let zero = self.word(0);
+            let negated = self.binary(Sub, zero, word);
+            let lowest = self.binary(And, word, negated);
+            let above = self.count_word_zeros(UnaryOp::Ctlz, flags, lowest);
+            return self.immediate(Xor, above, 31);
+        }
         let (inverse, less) = (self.immediate(Xor, word, u32::MAX), self.immediate(Sub, word, 1));
         let trailing = self.binary(And, less, inverse);
         let (others, all) = (self.count_word_zeros(UnaryOp::Ctlz, Flags::NONE, trailing), self.word(32));
