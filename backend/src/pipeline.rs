@@ -110,8 +110,9 @@ const STAGES: [Stage; 6] = [
     },
     Stage {
         name: "final",
-        run: |Job { compiler, tools, statistics, clock, .. }| {
-            tools.finisher.run(compiler.target, &mut tools.function, compiler.polishes, statistics, clock);
+        run: |job| {
+            let (allowed, Job { compiler, tools, statistics, clock, .. }) = (job.palette().allowed(), job);
+            tools.finisher.run(compiler.target, allowed, &mut tools.function, compiler.polishes, statistics, clock);
             Ok(())
         },
         verify: |Job { compiler, tools, .. }| {

@@ -14,6 +14,7 @@ mod thread;
 pub use output::{encode, print};
 
 use crate::machine::{Function, InstId, Target};
+use crate::regs::Allowed;
 use crate::statistics::Statistics;
 use crate::timing::Clock;
 
@@ -32,6 +33,7 @@ impl Finisher {
     pub fn run(
         &mut self,
         target: &dyn Target,
+        allowed: &Allowed,
         function: &mut Function,
         polishes: bool,
         statistics: &mut Statistics,
@@ -45,7 +47,7 @@ impl Finisher {
         if polishes {
             target.polish(function, &mut self.code);
             clock.lap("final/polish");
-            self.filler.run(target.isa(), function, &self.threader, &mut self.code);
+            self.filler.run(target, allowed, function, &self.threader, &mut self.code);
         } else {
             delay::fill_with_no_ops(target.isa(), function, &mut self.code);
         }

@@ -103,6 +103,8 @@ pub enum Alias {
     Ordered,
     /// Nothing: it reads memory that never changes.
     Invariant,
+    /// Others of its kind: it is a spill, reload, save or restore, and no pointer of the program reaches that memory.
+    Spill,
 }
 
 /// One operand. A target decides which operands a row takes, and in what order.

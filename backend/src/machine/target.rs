@@ -3,7 +3,7 @@
 use super::{Constant, Form, Function, Inst, InstId, Isa, Operand, Rewriter};
 use crate::emit::{Code, Names};
 use crate::ir::Features;
-use crate::regs::Class;
+use crate::regs::{Class, Reg};
 
 /// A machine, as the stages after selection see it.
 pub trait Target: Sync {
@@ -29,6 +29,11 @@ pub trait Target: Sync {
     /// [`Function::layout`] and [`Function::successors`] true.
     fn polish(&self, _function: &mut Function, _buffer: &mut Vec<InstId>) {}
 
+    /// The bytes that a real load or store may touch, if they are known. It helps to fill delay slots.
+    fn bytes(&self, _function: &Function, _inst: InstId) -> Option<Bytes> {
+        None
+    }
+
     /// The length in bytes of a real instruction. It does not depend on where the instruction stands.
     fn size(&self, function: &Function, inst: InstId) -> u32 {
         let info = &self.isa().row(function[inst].opcode).info;
@@ -40,6 +45,17 @@ pub trait Target: Sync {
 
     /// Appends the lines, each with a tab before and a newline after it, that GNU as turns into the same bytes.
     fn print(&self, site: Site<'_>, names: &Names<'_>, text: &mut String) -> std::fmt::Result;
+}
+
+/// A range of offsets from a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bytes {
+    /// The register.
+    pub base: Reg,
+    /// The first offset.
+    pub start: i32,
+    /// The offset after the last.
+    pub end: i32,
 }
 
 /// What it takes to make a constant.

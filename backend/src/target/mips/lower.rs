@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::insts::*;
 use super::regs::{AT, DOUBLE, GPR, SP, ZERO};
-use crate::machine::{Constant, ConstantCost, InstId, Opcode, Operand, Rewriter};
+use crate::machine::{Alias, Constant, ConstantCost, InstId, Opcode, Operand, Rewriter};
 use crate::regs::{Class, Reg};
 
 pub(super) fn lower(inst: InstId, big_endian: bool, out: &mut Rewriter<'_>) {
@@ -15,12 +15,12 @@ pub(super) fn lower(inst: InstId, big_endian: bool, out: &mut Rewriter<'_>) {
             out.emit(if class == GPR { MOVE } else { for_float(MOV_S, class) }, &operands[..2]);
         }
         (Opcode::COPY, &[Operand::Reg(to), Operand::OnStack(base, offset), ..]) => {
-            define(out, for_class(LW, class), to.reg, base, Operand::Imm(offset))
+            access(out, for_class(LW, class), Operand::def_reg(to.reg), base, offset)
         }
         (Opcode::COPY, &[Operand::OnStack(base, offset), from, ..]) => {
             // The only constant that is stored directly is a word of zeros.
             let (opcode, from) = from.reg().map_or((SW, ZERO), |reg| (for_class(SW, class), reg));
-            out.emit(opcode, &[Operand::read_reg(from), Operand::read_reg(base), Operand::Imm(offset)]);
+            access(out, opcode, Operand::read_reg(from), base, offset);
         }
         (Opcode::COPY, &[Operand::Reg(to), Operand::Constant(value), ref temporary @ ..]) => {
             let constant = out.function.constant(value).expect("the source is a constant");
@@ -49,6 +49,10 @@ pub(super) fn constant_cost(class: Class, constant: Constant) -> ConstantCost {
 
 fn define(out: &mut Rewriter<'_>, opcode: Opcode, to: Reg, first: Reg, second: Operand) {
     out.emit(opcode, &[Operand::def_reg(to), Operand::read_reg(first), second]);
+}
+
+fn access(out: &mut Rewriter<'_>, opcode: Opcode, value: Operand, base: Reg, offset: i32) {
+    out.emit(opcode, &[value, Operand::read_reg(base), Operand::Imm(offset)]).memory.alias = Alias::Spill;
 }
 
 /// The stack pointer moves in one step, so that a signal handler finds it below all that is live.

@@ -7,6 +7,7 @@ mod abi;
 mod encode;
 pub mod insts;
 mod lower;
+mod polish;
 mod print;
 pub mod regs;
 mod select;
@@ -19,8 +20,8 @@ use self::regs::{AT, DOUBLE, FP, GPR, RA, SINGLE, SP, ZERO, d, r};
 use crate::emit::{Code, ExtraSection, Format, Names};
 use crate::ir::Align;
 use crate::machine::{
-    Constant, ConstantCost, Description, FrameRules, Function, InstId, Isa, Offsets, ReturnAddress, Rewriter, Saving,
-    Site, Target, Unencodable, ValueClasses,
+    Bytes, Constant, ConstantCost, Description, FrameRules, Function, InstId, Isa, Offsets, ReturnAddress, Rewriter,
+    Saving, Site, Target, Unencodable, ValueClasses,
 };
 use crate::regs::{Class, Reg};
 
@@ -123,6 +124,14 @@ impl Target for Mips {
 
     fn invert_branch(&self, function: &mut Function, branch: InstId) {
         function[branch].opcode = insts::inverse(function[branch].opcode);
+    }
+
+    fn polish(&self, function: &mut Function, _buffer: &mut Vec<InstId>) {
+        polish::polish(self.isa(), function);
+    }
+
+    fn bytes(&self, function: &Function, inst: InstId) -> Option<Bytes> {
+        polish::bytes(function, inst)
     }
 
     fn encode(&self, site: Site<'_>, code: &mut Code) -> Result<(), Unencodable> {

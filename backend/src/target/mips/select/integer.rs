@@ -1,7 +1,7 @@
 //! Rules for arithmetic on words.
 
 use super::{Operation, source, zero};
-use crate::ir::{BinaryOp, Narrow, Op, TernaryOp, UnaryOp, Value};
+use crate::ir::{BinaryOp, CastOp, Extension, Narrow, Op, TernaryOp, UnaryOp, Value};
 use crate::machine::{Opcode, Operand};
 use crate::select::{BitField, Selection, bit_field};
 use crate::target::mips::insts::*;
@@ -39,7 +39,7 @@ fn binary(cx: &mut Selection<'_>, op: BinaryOp, a: Value, b: Value) -> Operation
         BinaryOp::And => and(cx, a, b),
         BinaryOp::Or => match cx.inserted_field(a, b).or_else(|| cx.inserted_field(b, a)) {
             Some(([target, bits], field)) => insert(source(cx, target), source(cx, bits), field),
-            None => plain(cx, OR, a, b),
+            None => stack(cx, a, b).or_else(|| stack(cx, b, a)).unwrap_or_else(|| plain(cx, OR, a, b)),
         },
         BinaryOp::Xor if cx.int(b) == Some(-1) => match cx.fold(a, BinaryOp::Or) {
             Some(terms) => Operation::of(cx, NOR, terms),
@@ -108,6 +108,26 @@ fn extract(whole: Operand, (low, width): BitField) -> Operation {
 
 pub(super) fn insert(target: Operand, bits: Operand, (low, width): BitField) -> Operation {
     Operation::new(INS, &[bits, Operand::Imm(low as i32), Operand::Imm(width as i32), target])
+}
+
+/// How many of a word's low bits can be set.
+fn width(cx: &Selection<'_>, value: Value) -> u32 {
+    match (cx.op(value), cx.with_constant(value, BinaryOp::LShr), cx.with_constant(value, BinaryOp::And)) {
+        (Op::LoadNarrow(_, narrow, Extension::Zero | Extension::Any), ..) => narrow as u32,
+        (Op::Cast(CastOp::ZExt, _), ..) => 1,
+        (_, Some((_, amount)), _) => 32 - amount as u32,
+        (_, _, Some((_, mask))) => 32 - mask.leading_zeros(),
+        _ => 32,
+    }
+}
+
+/// A left shift joined with a value that fits below it, as in a shift of a pair: the shifted bits are inserted.
+fn stack(cx: &mut Selection<'_>, upper: Value, lower: Value) -> Option<Operation> {
+    let (bits, low) = cx.fold_constant(upper, BinaryOp::Shl).map(|(bits, low)| (bits, low as u32))?;
+    // Whatever a mask clears is replaced anyway.
+    let unmasked = cx.fold_constant(lower, BinaryOp::And).filter(|&(_, mask)| bit_field(mask) == Some((0, low)));
+    let target = unmasked.map_or(lower, |(whole, _)| whole);
+    (width(cx, lower) <= low && cx.can_fold(lower)).then(|| insert(cx.read(target), source(cx, bits), (low, 32 - low)))
 }
 
 fn and(cx: &mut Selection<'_>, a: Value, b: Value) -> Operation {

@@ -6,7 +6,8 @@
 //! A slot takes, in this order of preference:
 //! 1. an earlier instruction of its block, which is useful whichever way a branch goes; for a call, also a later one;
 //! 2. an instruction from the start of the likelier successor, or else of the other, if it does no harm on the way that
-//!    it was not meant for. If other edges lead there too, it is copied, and the branch enters the block behind it;
+//!    it was not meant for, if need be with a free register for its result. If other edges lead there too, it is
+//!    copied, and the branch enters the block behind it;
 //! 3. a no-op.
 //!
 //! ```text
@@ -16,18 +17,16 @@
 //!                                 sll  t, i, 2        if nothing reads `t` after the loop
 //! ```
 
+mod motion;
+
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
+use self::motion::{Footprint, Machine, WINDOW};
 use super::thread::Threader;
 use crate::ir::Block;
-use crate::machine::{Alias, Effects, Form, Function, Inst, InstId, Isa, Opcode, Operand, UnitLiveness};
-use crate::regs::Units;
-
-/// How many instructions a search for one to move passes over.
-const WINDOW: usize = 12;
-/// The greatest latency of an instruction that may run in vain.
-const CHEAP: u8 = 4;
+use crate::machine::{Effects, Form, Function, Inst, InstId, Opcode, Operand, Target, UnitLiveness};
+use crate::regs::{Allowed, Units};
 
 /// The buffers of the pass.
 #[derive(Debug, Default)]
@@ -49,101 +48,8 @@ struct Entrance {
     rest: Option<Block>,
 }
 
-/// What some instructions read and write.
-#[derive(Clone, Copy, Default)]
-struct Footprint {
-    reads: Units,
-    writes: Units,
-    loads: bool,
-    stores: bool,
-}
-
-impl Footprint {
-    #[inline]
-    fn of(isa: &Isa, function: &Function, inst: InstId) -> Footprint {
-        let ((reads, writes), effects) = (function.units(isa, inst), effects(isa, function, inst));
-        // Moving the stack pointer makes memory come or go.
-        let is_ordered = effects.any(Effects::SIDE.or(Effects::CALL))
-            || function[inst].memory.alias == Alias::Ordered
-            || writes.overlaps(isa.reserved_units);
-        Footprint {
-            reads,
-            writes,
-            loads: effects.any(Effects::LOAD),
-            stores: is_ordered || effects.any(Effects::STORE),
-        }
-    }
-
-    /// What a branch or call does before its slot runs. Arguments and results are passed after it.
-    fn before_slot(isa: &Isa, function: &Function, inst: InstId) -> Footprint {
-        let row = isa.row(function[inst].opcode);
-        if !row.info.effects.any(Effects::CALL.or(Effects::RETURN)) {
-            return Footprint::of(isa, function, inst);
-        }
-        let callee = function.operands(inst).first().and_then(|operand| operand.reg());
-        let reads = row.reads | callee.map_or(Units::EMPTY, |reg| isa.bank.units(reg));
-        Footprint { reads, writes: row.writes, ..Footprint::default() }
-    }
-
-    /// Whether the order of the two matters.
-    #[inline]
-    fn conflicts(&self, other: &Footprint) -> bool {
-        self.writes.overlaps(other.reads | other.writes)
-            || self.reads.overlaps(other.writes)
-            || self.stores && (other.loads || other.stores)
-            || self.loads && other.stores
-    }
-
-    #[inline]
-    fn add(&mut self, other: &Footprint) {
-        (self.reads, self.writes) = (self.reads | other.reads, self.writes | other.writes);
-        (self.loads, self.stores) = (self.loads | other.loads, self.stores | other.stores);
-    }
-}
-
-#[inline]
-fn effects(isa: &Isa, function: &Function, inst: InstId) -> Effects {
-    isa.row(function[inst].opcode).info.effects
-}
-
-fn target(function: &Function, inst: InstId) -> Option<Block> {
+fn destination(function: &Function, inst: InstId) -> Option<Block> {
     function.operands(inst).last().and_then(|operand| operand.block())
-}
-
-/// The place among `insts` of the first that `suits`, and that can move past those before it and what `passed` does.
-#[inline]
-fn find_movable<'a>(
-    isa: &Isa,
-    function: &Function,
-    insts: impl Iterator<Item = &'a InstId>,
-    mut passed: Footprint,
-    suits: impl Fn(InstId, &Footprint) -> bool,
-) -> Option<usize> {
-    for (index, &inst) in insts.take(WINDOW).enumerate() {
-        let effects = effects(isa, function, inst);
-        if function[inst].form != Form::Plain || effects.any(Effects::DELAY_SLOT.or(Effects::PSEUDO)) {
-            break;
-        }
-        let footprint = Footprint::of(isa, function, inst);
-        if !effects.any(Effects::SIDE) && !footprint.conflicts(&passed) && suits(inst, &footprint) {
-            return Some(index);
-        }
-        passed.add(&footprint);
-    }
-    None
-}
-
-/// Whether an instruction may run on a path that has no use for it, and on which `live` is live.
-fn is_harmless(isa: &Isa, function: &Function, inst: InstId, footprint: &Footprint, live: Units) -> bool {
-    let is_in_frame = || {
-        let offset = function.operands(inst).iter().find_map(|operand| operand.imm());
-        footprint.reads == isa.bank.units(isa.frame.stack_pointer)
-            && offset.is_some_and(|offset| (offset as u32) < function.frame.size && offset % 4 == 0)
-    };
-    !footprint.stores
-        && !footprint.writes.overlaps(live)
-        && isa.row(function[inst].opcode).info.latency <= CHEAP
-        && (!footprint.loads || is_in_frame())
 }
 
 /// Puts a no-op in every delay slot.
@@ -165,50 +71,72 @@ pub fn fill_with_no_ops(isa: &Isa, function: &mut Function, out: &mut Vec<InstId
 
 impl Filler {
     /// Fills a function's delay slots, if its machine has any.
-    pub fn run(&mut self, isa: &Isa, function: &mut Function, threader: &Threader, buffer: &mut Vec<InstId>) {
-        let Some(nop) = isa.nop else { return };
+    pub fn run(
+        &mut self,
+        target: &dyn Target,
+        allowed: &Allowed,
+        function: &mut Function,
+        threader: &Threader,
+        buffer: &mut Vec<InstId>,
+    ) {
+        let machine = Machine { target, isa: target.isa(), allowed };
+        let Some(nop) = machine.isa.nop else { return };
         self.open.clear();
-        self.liveness.compute(isa, function);
+        self.liveness.compute(machine.isa, function);
         for place in 0..function.layout.len() {
-            self.fill_within(isa, function, place, nop, buffer);
+            self.fill_within(machine, function, place, nop, buffer);
         }
         if self.open.is_empty() {
             return;
         }
-        self.count_entrances(isa, function);
+        self.count_entrances(machine, function);
+        // A block can give its first instruction to the one that runs into it once all other edges have their copies.
+        let awaits_others = |&(place, branch, _): &(usize, InstId, InstId)| {
+            let is_last = function.code[function.layout[place]].last() == Some(&branch);
+            is_last
+                && Filler::follower(machine, function, place).is_some_and(|next| self.blocks[next.index()].count > 1)
+        };
+        self.open.sort_by_key(awaits_others);
         for index in 0..self.open.len() {
-            self.fill_from_successor(isa, function, threader, self.open[index]);
+            self.fill_from_successor(machine, function, threader, self.open[index]);
         }
         self.split_blocks(function, buffer);
-        self.connect_blocks(isa, function);
+        self.connect_blocks(machine, function);
     }
 
     /// Fills the slots of one block with its own instructions, or else with no-ops.
-    fn fill_within(&mut self, isa: &Isa, function: &mut Function, place: usize, nop: Opcode, out: &mut Vec<InstId>) {
+    fn fill_within(
+        &mut self,
+        machine: Machine<'_>,
+        function: &mut Function,
+        place: usize,
+        nop: Opcode,
+        out: &mut Vec<InstId>,
+    ) {
         let block = function.layout[place];
         out.clear();
         let mut next = 0;
         while let Some(&inst) = function.code[block].get(next) {
             next += 1;
-            let effects = effects(isa, function, inst);
+            let effects = machine.effects(function, inst);
             if !effects.any(Effects::DELAY_SLOT) {
                 out.push(inst);
                 continue;
             }
-            let own = Footprint::before_slot(isa, function, inst);
-            let slot = if let Some(index) = find_movable(isa, function, out.iter().rev(), own, |_, _| true) {
+            let own = machine.before_slot(function, inst);
+            let slot = if let Some(index) = machine.find_movable(function, out.iter().rev(), own, |_, _| true) {
                 out.remove(out.len() - 1 - index)
             } else if effects.any(Effects::CALL)
                 && !function.frame.returns_twice
-                && let (later, call) = (&function.code[block][next..], Footprint::of(isa, function, inst))
-                && let Some(index) = find_movable(isa, function, later.iter(), call, |_, _| true)
+                && let (later, call) = (&function.code[block][next..], machine.footprint(function, inst))
+                && let Some(index) = machine.find_movable(function, later.iter(), call, |_, _| true)
             {
                 function.code[block][next..=next + index].rotate_right(1);
                 next += 1;
                 function.code[block][next - 1]
             } else {
                 let slot = function.make(nop, &[], function[inst].position);
-                self.open.extend(target(function, inst).map(|_| (place, inst, slot)));
+                self.open.extend(destination(function, inst).map(|_| (place, inst, slot)));
                 slot
             };
             function[slot].form = Form::Delayed;
@@ -218,8 +146,8 @@ impl Filler {
     }
 
     /// The block that the one at `place` runs into, if it does.
-    fn follower(isa: &Isa, function: &Function, place: usize) -> Option<Block> {
-        let ends = |&last: &InstId| effects(isa, function, last).any(Effects::JUMP.or(Effects::RETURN));
+    fn follower(machine: Machine<'_>, function: &Function, place: usize) -> Option<Block> {
+        let ends = |&last: &InstId| machine.effects(function, last).any(Effects::JUMP.or(Effects::RETURN));
         function
             .layout
             .get(place + 1)
@@ -227,37 +155,39 @@ impl Filler {
             .filter(|_| !function.code[function.layout[place]].last().is_some_and(ends))
     }
 
-    fn count_entrances(&mut self, isa: &Isa, function: &Function) {
+    fn count_entrances(&mut self, machine: Machine<'_>, function: &Function) {
         self.blocks.clear();
         self.blocks.extend(
             function.blocks().map(|block| Entrance { live: self.liveness.live_in(block), ..Entrance::default() }),
         );
         let mut enter = |block: Block| self.blocks[block.index()].count += 1;
         for (place, &block) in function.layout.iter().enumerate() {
-            Filler::targets(isa, function, block).chain(Filler::follower(isa, function, place)).for_each(&mut enter);
+            Filler::targets(machine, function, block)
+                .chain(Filler::follower(machine, function, place))
+                .for_each(&mut enter);
         }
         let labels = function.data.tables.iter().flatten().chain(&function.data.labels);
         labels.copied().chain([Block::ENTRY]).for_each(enter);
     }
 
     /// The blocks that a block's branches and jump name, from the last back.
-    fn targets<'a>(isa: &'a Isa, function: &'a Function, block: Block) -> impl Iterator<Item = Block> + 'a {
-        let is_last = |inst: &&InstId| {
-            function[**inst].form != Form::Plain || effects(isa, function, **inst).any(Effects::TERMINATOR)
+    fn targets<'a>(machine: Machine<'a>, function: &'a Function, block: Block) -> impl Iterator<Item = Block> + 'a {
+        let is_last = move |inst: &&InstId| {
+            function[**inst].form != Form::Plain || machine.effects(function, **inst).any(Effects::TERMINATOR)
         };
-        function.code[block].iter().rev().take_while(is_last).filter_map(|&inst| target(function, inst))
+        function.code[block].iter().rev().take_while(is_last).filter_map(|&inst| destination(function, inst))
     }
 
     fn fill_from_successor(
         &mut self,
-        isa: &Isa,
+        machine: Machine<'_>,
         function: &mut Function,
         threader: &Threader,
         (place, branch, slot): (usize, InstId, InstId),
     ) {
-        let (block, Some(taken)) = (function.layout[place], target(function, branch)) else { return };
+        let (block, Some(taken)) = (function.layout[place], destination(function, branch)) else { return };
         let is_last = function.code[block].last() == Some(&branch);
-        let follower = Filler::follower(isa, function, place).filter(|_| is_last);
+        let follower = Filler::follower(machine, function, place).filter(|_| is_last);
         // A jump after the branch leads to another successor, whose slot is still to be filled.
         let otherwise = match follower {
             Some(follower) => Some(self.blocks[follower.index()].live),
@@ -269,12 +199,12 @@ impl Filler {
         for from_follower in [prefers_follower, !prefers_follower] {
             let found = match follower.filter(|follower| self.blocks[follower.index()].count == 1) {
                 Some(follower) if from_follower => {
-                    self.take(isa, function, follower, Some(self.blocks[taken.index()].live))
+                    self.take(machine, function, follower, Some(self.blocks[taken.index()].live))
                 }
                 _ if from_follower => None,
                 _ => self
-                    .take_with_jump(isa, function, taken, otherwise)
-                    .or_else(|| self.take(isa, function, taken, otherwise)),
+                    .take_with_jump(machine, function, taken, otherwise)
+                    .or_else(|| self.take(machine, function, taken, otherwise)),
             };
             if let Some((inst, rest)) = found {
                 function[slot] = Inst { form: Form::Advanced, ..function[inst] };
@@ -290,20 +220,24 @@ impl Filler {
     /// to. `otherwise` is what is live where the instruction is to run in vain.
     fn take(
         &mut self,
-        isa: &Isa,
+        machine: Machine<'_>,
         function: &mut Function,
         from: Block,
         otherwise: Option<Units>,
     ) -> Option<(InstId, Block)> {
         let Entrance { count, live, rest } = self.blocks[from.index()];
-        let suits = |inst, footprint: &Footprint| {
-            otherwise.is_none_or(|live| is_harmless(isa, function, inst, footprint, live))
+        let code = &function.code[from];
+        let suits = |index: usize, footprint: &mut Footprint| {
+            otherwise.is_none_or(|live| machine.is_harmless(function, code[index], footprint, live))
         };
-        let candidates = function.code[from].iter().take(if rest.is_some() { 1 } else { WINDOW });
-        let index = find_movable(isa, function, candidates, Footprint::default(), suits)?;
+        let candidates = code.iter().take(if rest.is_some() { 1 } else { WINDOW });
+        let index = machine.find_movable(function, candidates, Footprint::default(), suits).or_else(|| {
+            let live_out = self.liveness.live_out(function, from);
+            machine.rename_one(function, from, live | otherwise.filter(|_| rest.is_none())?, live_out)
+        })?;
         function.code[from][..=index].rotate_right(1);
         let inst = function.code[from][0];
-        let live = live | function.units(isa, inst).1;
+        let live = live | function.units(machine.isa, inst).1;
         if count == 1 && rest.is_none() {
             function.code.retain(from, |&other| other != inst);
             self.blocks[from.index()].live = live;
@@ -321,16 +255,16 @@ impl Filler {
     /// Like [`Filler::take`], for a block that is only a jump with a filled slot: the edge then leads past it.
     fn take_with_jump(
         &mut self,
-        isa: &Isa,
+        machine: Machine<'_>,
         function: &Function,
         from: Block,
         otherwise: Option<Units>,
     ) -> Option<(InstId, Block)> {
         let &[inst, jump] = &function.code[from] else { return None };
-        let to = target(function, jump).filter(|_| effects(isa, function, jump).any(Effects::JUMP))?;
-        let footprint = Footprint::of(isa, function, inst);
-        if Some(function[inst].opcode) == isa.nop
-            || otherwise.is_some_and(|live| !is_harmless(isa, function, inst, &footprint, live))
+        let to = destination(function, jump).filter(|_| machine.effects(function, jump).any(Effects::JUMP))?;
+        let footprint = machine.footprint(function, inst);
+        if Some(function[inst].opcode) == machine.isa.nop
+            || otherwise.is_some_and(|live| !machine.is_harmless(function, inst, &footprint, live))
         {
             return None;
         }
@@ -358,11 +292,11 @@ impl Filler {
     }
 
     /// Makes the lists of successors true again. Those of a computed jump have not changed.
-    fn connect_blocks(&self, isa: &Isa, function: &mut Function) {
+    fn connect_blocks(&self, machine: Machine<'_>, function: &mut Function) {
         for place in 0..function.layout.len() {
             let block = function.layout[place];
-            let mut successors: SmallVec<[Block; 4]> = Filler::targets(isa, function, block).collect();
-            successors.extend(Filler::follower(isa, function, place));
+            let mut successors: SmallVec<[Block; 4]> = Filler::targets(machine, function, block).collect();
+            successors.extend(Filler::follower(machine, function, place));
             successors.sort_unstable();
             successors.dedup();
             if !successors.is_empty() {
