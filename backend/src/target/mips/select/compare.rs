@@ -206,7 +206,8 @@ pub(super) fn branch(cx: &mut Selection<'_>, condition: Condition, target: Block
 /// How well a value serves as the one that a conditional move overwrites.
 fn expendability(cx: &Selection<'_>, value: Value) -> u8 {
     match cx.op(value) {
-        Op::Const(0) if !cx.ty(value).is_float() => 0,
+        // Zero is free as a source, and a float takes too long to make again.
+        Op::Const(bits) if bits == 0 || cx.ty(value).is_float() => 0,
         op if op.is_constant() => 2,
         Op::Phi(_) => 4,
         _ if cx.can_fold(value) => 3,

@@ -24,16 +24,26 @@ pub(super) fn select(cx: &mut Selection<'_>, value: Value) {
     operation.define(cx, result);
 }
 
+fn negated(cx: &Selection<'_>, value: Value) -> Option<Value> {
+    (matches!(cx.op(value), Op::Unary(UnaryOp::FNeg, _)) && cx.is_near(value)).then(|| cx.ir.args(value)[0])
+}
+
+/// The factors of the negative of a product, if one of its own is a negation.
+fn negated_product(cx: &Selection<'_>, [a, b]: [Value; 2]) -> Option<[Value; 2]> {
+    negated(cx, a).map(|a| [a, b]).or(negated(cx, b).map(|b| [a, b]))
+}
+
 /// Some processors round `madd` once and some twice, so it serves only where the program allows both.
 fn select_multiply_add(cx: &mut Selection<'_>, value: Value, [a, b, c]: [Value; 3]) {
     let (result, class) = (cx.result(value), cx.isa.classes.of(cx.ty(value)));
-    let negated = |term| matches!(cx.op(term), Op::Unary(UnaryOp::FNeg, _)).then(|| cx.ir.args(term)[0]);
-    let operation = match (negated(a).map(|a| [a, b]).or(negated(b).map(|b| [a, b])), negated(c)) {
-        (_, Some(c)) => Operation::of(cx, for_float(MSUB_S, class), [c, a, b]),
-        (Some(factors), _) => {
-            let product = Operation::of(cx, for_float(MUL_S, class), factors).temporary(cx);
-            Operation::new(for_float(SUB_S, class), &[cx.read(c), product])
-        }
+    let product = |cx: &mut Selection<'_>, factors| Operation::of(cx, for_float(MUL_S, class), factors).temporary(cx);
+    let subtrahend = match cx.fold(c, BinaryOp::FMul).and_then(|factors| negated_product(cx, factors)) {
+        Some(factors) => Some(product(cx, factors)),
+        None => negated(cx, c).map(|c| cx.read(c)),
+    };
+    let operation = match (subtrahend, negated_product(cx, [a, b])) {
+        (Some(c), _) => Operation::new(for_float(MSUB_S, class), &[c, cx.read(a), cx.read(b)]),
+        (_, Some(factors)) => Operation::new(for_float(SUB_S, class), &[cx.read(c), product(cx, factors)]),
         _ => Operation::of(cx, for_float(MADD_S, class), [c, a, b]),
     };
     operation.define(cx, result);

@@ -48,6 +48,12 @@ fn binary(cx: &mut Selection<'_>, op: BinaryOp, a: Value, b: Value) -> Operation
         BinaryOp::Xor => plain(cx, XOR, a, b),
         BinaryOp::Shl => shift(cx, [SLL, SLLV], a, b),
         BinaryOp::AShr => shift(cx, [SRA, SRAV], a, b),
+        BinaryOp::LShr
+            if cx.int(b) == Some(16) && matches!(cx.op(a), Op::Unary(UnaryOp::ByteSwap, _)) && cx.can_fold(a) =>
+        {
+            let swapped = Operation::of(cx, WSBH, cx.args::<1>(a)).temporary(cx);
+            Operation::new(ANDI, &[swapped, Operand::Imm(0xffff)])
+        }
         BinaryOp::LShr => match cx.extracted_field(op, a, b) {
             Some((whole, field)) => extract(source(cx, whole), field),
             None => shift(cx, [SRL, SRLV], a, b),
@@ -74,6 +80,10 @@ fn shift_amount(cx: &mut Selection<'_>, amount: Value) -> Operand {
     let is_modular = |&(_, constant): &(Value, i32)| constant & 31 == 31;
     if let Some((whole, _)) = cx.with_constant(amount, BinaryOp::And).filter(is_modular) {
         return cx.read(whole);
+    }
+    if let Some((complement, _)) = cx.fold_constant(amount, BinaryOp::Xor).filter(is_modular) {
+        let whole = cx.with_constant(complement, BinaryOp::And).filter(is_modular).map_or(complement, |it| it.0);
+        return Operation::new(NOR, &[cx.read(whole), zero()]).temporary(cx);
     }
     match cx.fold(amount, BinaryOp::Sub) {
         Some([whole, part]) if cx.int(whole).is_some_and(|whole| whole & 31 == 0) => {
@@ -110,13 +120,18 @@ pub(super) fn insert(target: Operand, bits: Operand, (low, width): BitField) -> 
     Operation::new(INS, &[bits, Operand::Imm(low as i32), Operand::Imm(width as i32), target])
 }
 
-/// How many of a word's low bits can be set.
-fn width(cx: &Selection<'_>, value: Value) -> u32 {
-    match (cx.op(value), cx.with_constant(value, BinaryOp::LShr), cx.with_constant(value, BinaryOp::And)) {
-        (Op::LoadNarrow(_, narrow, Extension::Zero | Extension::Any), ..) => narrow as u32,
-        (Op::Cast(CastOp::ZExt, _), ..) => 1,
-        (_, Some((_, amount)), _) => 32 - amount as u32,
-        (_, _, Some((_, mask))) => 32 - mask.leading_zeros(),
+/// How many of a word's low bits can be set, judging by `depth` levels of its operands.
+fn width(cx: &Selection<'_>, value: Value, depth: u32) -> u32 {
+    match (cx.op(value), cx.ir.args(value)) {
+        (Op::LoadNarrow(_, narrow, Extension::Zero | Extension::Any), _) => narrow as u32,
+        (Op::Cast(CastOp::ZExt, _), _) => 1,
+        (Op::Binary(op, _), &[a, b]) => match (op, cx.int(b).map(|constant| constant as u32)) {
+            (BinaryOp::LShr, Some(amount)) => 32 - amount,
+            (BinaryOp::And, Some(mask)) => 32 - mask.leading_zeros(),
+            (BinaryOp::Shl, Some(amount)) if depth > 0 => (width(cx, a, depth - 1) + amount).min(32),
+            (BinaryOp::Or, None) if depth > 0 => width(cx, a, depth - 1).max(width(cx, b, depth - 1)),
+            _ => 32,
+        },
         _ => 32,
     }
 }
@@ -127,7 +142,8 @@ fn stack(cx: &mut Selection<'_>, upper: Value, lower: Value) -> Option<Operation
     // Whatever a mask clears is replaced anyway.
     let unmasked = cx.fold_constant(lower, BinaryOp::And).filter(|&(_, mask)| bit_field(mask) == Some((0, low)));
     let target = unmasked.map_or(lower, |(whole, _)| whole);
-    (width(cx, lower) <= low && cx.can_fold(lower)).then(|| insert(cx.read(target), source(cx, bits), (low, 32 - low)))
+    (width(cx, lower, 3) <= low && cx.can_fold(lower))
+        .then(|| insert(cx.read(target), source(cx, bits), (low, 32 - low)))
 }
 
 fn and(cx: &mut Selection<'_>, a: Value, b: Value) -> Operation {
