@@ -70,6 +70,12 @@ impl<'a> Selection<'a> {
         block == self.block || self.function.frequency(block) >= self.function.frequency(self.block) * 0.9
     }
 
+    /// Whether a value is defined in a block that runs much more often than the one at hand.
+    #[inline]
+    pub fn is_hotter(&self, value: Value) -> bool {
+        self.function.frequency(self.facts(value).block) >= self.function.frequency(self.block) * 1.9
+    }
+
     /// Whether a value is known to be computed in any case: a phi takes it, or a rule has asked for it already.
     #[inline]
     pub fn is_asked_for(&self, value: Value) -> bool {

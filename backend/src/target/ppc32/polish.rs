@@ -5,11 +5,11 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::ISA;
-use super::format::{Cond, RECORD, Variant};
+use super::format::{Cond, RECORD, Variant, piece};
 use super::insts::*;
 use super::regs::{CA, CR0, FP, R0, SP};
 use crate::ir::Block;
-use crate::machine::Operand::Imm;
+use crate::machine::Operand::{Address, Imm};
 use crate::machine::{Effects, Function, InstId, Opcode, Operand, Rewriter};
 use crate::regs::{Reg, Units};
 
@@ -23,6 +23,8 @@ struct Entrance {
     count: u32,
     /// What a predecessor leaves in `cr0`.
     comparison: Option<Comparison>,
+    /// Whether that predecessor only leads here if it finds the two sides equal.
+    is_equal: bool,
 }
 
 /// A comparison into `cr0`.
@@ -30,7 +32,14 @@ struct Entrance {
 struct Comparison {
     opcode: Opcode,
     left: Reg,
-    right: Result<Reg, i32>,
+    right: Side,
+}
+
+/// What a register is compared with.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Side {
+    Reg(Reg),
+    Number(i32),
 }
 
 impl Comparison {
@@ -39,13 +48,13 @@ impl Comparison {
         let (CMPW | CMPLW | CMPWI | CMPLWI | FCMPU, &[field, left, right]) = (opcode, function.operands(inst)) else {
             return None;
         };
-        let right = right.imm().map(Err).or(right.reg().map(Ok))?;
+        let right = right.imm().map(Side::Number).or(right.reg().map(Side::Reg))?;
         (field.reg() == Some(CR0)).then_some(Comparison { opcode, left: left.reg()?, right })
     }
 
     /// The units that must stay as they are for it to hold.
     fn units(self) -> Units {
-        ISA.bank.units_of(&[CR0, self.left, self.right.unwrap_or(CR0)])
+        ISA.bank.units_of(&[CR0, self.left, if let Side::Reg(right) = self.right { right } else { CR0 }])
     }
 }
 
@@ -57,22 +66,30 @@ pub(super) fn polish(function: &mut Function, buffer: &mut Vec<InstId>) {
     }
     for index in 0..function.layout.len() {
         let block = function.layout[index];
-        let Entrance { count, comparison } = entrances[block.index()];
+        let Entrance { count, comparison, is_equal } = entrances[block.index()];
         let code = Rewriter::new(function, block, buffer);
-        let comparison = Polisher { code, comparison: comparison.filter(|_| count == 1) }.run();
-        function.successors[block].iter().for_each(|next| entrances[next.index()].comparison = comparison);
+        let comparison = Polisher { code, comparison: comparison.filter(|_| count == 1), is_equal }.run();
+        let branch = conditional_branch(function, block);
+        for &next in &function.successors[block] {
+            let is_equal =
+                branch.is_some_and(|(it, taken)| Cond(function[it].variant).is(next == taken) == Cond::EQUAL);
+            entrances[next.index()] = Entrance { comparison, is_equal, ..entrances[next.index()] };
+        }
         return_early(function, index, &mut entrances);
     }
     function.layout.retain(|block| entrances[block.index()].count > 0);
 }
 
+/// A block's conditional branch, and its target.
+fn conditional_branch(function: &Function, block: Block) -> Option<(InstId, Block)> {
+    let &branch = function.code[block].iter().rev().take(2).find(|&&inst| function[inst].opcode == BC)?;
+    Some((branch, function.operands(branch)[0].block()?))
+}
+
 /// Turns a conditional branch to a bare return, or over one, into a conditional return.
 fn return_early(function: &mut Function, index: usize, entrances: &mut [Entrance]) {
     let block = function.layout[index];
-    let Some(&branch) = function.code[block].iter().rev().take(2).find(|&&inst| function[inst].opcode == BC) else {
-        return;
-    };
-    let Some(taken) = function.operands(branch)[0].block() else { return };
+    let Some((branch, taken)) = conditional_branch(function, block) else { return };
     let bare_return = |block: Block| match function.code[block] {
         [only] if function[only].opcode == BLR => Some((block, only)),
         _ => None,
@@ -94,6 +111,8 @@ struct Polisher<'a> {
     code: Rewriter<'a>,
     /// What `cr0` holds, of registers that have not changed since.
     comparison: Option<Comparison>,
+    /// Whether its two sides are known to be equal.
+    is_equal: bool,
 }
 
 impl Polisher<'_> {
@@ -101,7 +120,12 @@ impl Polisher<'_> {
     fn run(mut self) -> Option<Comparison> {
         while let Some(inst) = self.code.take() {
             let is_absorbed = match Comparison::of(self.code.function, inst) {
-                Some(comparison) => self.comparison.replace(comparison) == Some(comparison) || self.record(comparison),
+                Some(comparison) if self.comparison == Some(comparison) => true,
+                Some(comparison) => {
+                    (self.comparison, self.is_equal) = (Some(comparison), false);
+                    self.record(comparison)
+                }
+                None if self.is_known_number(inst) => true,
                 None => {
                     let is_absorbed = self.update(inst);
                     self.comparison = self.comparison.filter(|it| !self.units(inst).1.overlaps(it.units()));
@@ -114,6 +138,14 @@ impl Polisher<'_> {
         }
         self.code.finish();
         self.comparison
+    }
+
+    /// Whether an instruction gives a register the number that it was just found to hold.
+    fn is_known_number(&self, inst: InstId) -> bool {
+        let function = &*self.code.function;
+        let (LI, &[def, Imm(number)]) = (function[inst].opcode, function.operands(inst)) else { return false };
+        self.is_equal
+            && self.comparison.is_some_and(|it| def.reg() == Some(it.left) && it.right == Side::Number(number))
     }
 
     fn units(&self, inst: InstId) -> (Units, Units) {
@@ -137,7 +169,7 @@ impl Polisher<'_> {
 
     /// Has the instruction that computes a register compare it with zero too.
     fn record(&mut self, comparison: Comparison) -> bool {
-        let Comparison { opcode: CMPWI, left, right: Err(0) } = comparison else { return false };
+        let Comparison { opcode: CMPWI, left, right: Side::Number(0) } = comparison else { return false };
         let Some(index) = self.last_touching(comparison.units(), ISA.bank.units(CR0)) else { return false };
         let (inst, function) = (self.code.out[index], &*self.code.function);
         let defines = matches!(function.operands(inst), [Operand::Reg(it), ..] if it.is_def() && it.reg == left);
@@ -185,7 +217,7 @@ impl Polisher<'_> {
             return self.join_earlier_access(inst).is_some();
         }
         if ISA.row(opcode).info.effects.any(Effects::LOAD.or(Effects::STORE)) {
-            self.join_earlier_step(inst);
+            self.join_earlier_step(inst).or_else(|| self.split_address(inst));
         }
         false
     }
@@ -218,6 +250,29 @@ impl Polisher<'_> {
         self.code.function.operands_mut(access)[2] = by;
         let form = if by.reg().is_some() { Addressing::IndexedUpdate } else { Addressing::DisplacedUpdate };
         self.write_back(access, form, reg);
+        Some(())
+    }
+
+    /// Adds a load's index to the high piece of an address that is made for it alone, and leaves it the low piece.
+    fn split_address(&mut self, load: InstId) -> Option<()> {
+        let function = &*self.code.function;
+        let (opcode, &[def, base, index]) = (function[load].opcode, function.operands(load)) else { return None };
+        let reg = base.reg().filter(|&reg| matches!(def, Operand::Reg(it) if it.is_def() && it.reg == reg))?;
+        let is_fit = Addressing::Indexed.is_form_of(opcode) && index.reg().is_some_and(|it| it != R0 && it != reg);
+        let at = self.neighbour(reg, None).filter(|_| is_fit)?.checked_sub(1)?;
+        let [high, low] = [self.code.out[at], self.code.out[at + 1]];
+        let (LIS, ORI, &[Operand::Reg(made), Address(referent, addend, piece::HIGH)]) =
+            (function[high].opcode, function[low].opcode, function.operands(high))
+        else {
+            return None;
+        };
+        if made.reg != reg {
+            return None;
+        }
+        self.code.out.drain(at..at + 2);
+        self.code.emit(ADDIS, &[def, index, Address(referent, addend, piece::ADJUSTED)]);
+        self.code.function[load].opcode = Opcode(opcode.0 - Addressing::Indexed as u16);
+        self.code.function.operands_mut(load)[2] = Address(referent, addend, piece::LOW);
         Some(())
     }
 

@@ -5,7 +5,7 @@ use super::super::insts::*;
 use super::super::lower::{load_of, store_of};
 use super::super::regs::{BASE, GPR};
 use super::rotate::Rotated;
-use super::{ALIGNED, compute, is_hot};
+use super::{ALIGNED, compute, define, is_hot};
 use crate::ir::{BinaryOp, Extension, Narrow, Op, TableId, UnaryOp, Value};
 use crate::machine::Operand::{Absent, Address, Imm};
 use crate::machine::{Constant, Memory, Opcode, Operand, ReferentId};
@@ -62,16 +62,33 @@ fn terms(cx: &Selection<'_>, address: Value) -> Option<(Value, Value)> {
 }
 
 fn mode(cx: &mut Selection<'_>, address: Value) -> Mode {
-    if let Some((base, index)) = terms(cx, address) {
-        let index = cx.read(index);
-        return match cx.address(base, |_| false) {
-            (Base::Referent(referent), addend) => element(cx, referent, addend, index),
-            _ => indexed(cx.read(base), index),
-        };
-    }
     let disappears = cx.is_only_address(address) && cx.is_near(address);
-    let parts = cx.address(address, |offset| is_short(offset) || disappears);
-    at_offset(cx, parts)
+    let (base, offset) = cx.address(address, |offset| is_short(offset) || disappears);
+    let sum = if let Base::Value(sum) = base { terms(cx, sum).map(|terms| (sum, terms)) } else { None };
+    let Some((sum, (record, index))) = sum else { return at_offset(cx, (base, offset)) };
+    // Other accesses at offsets from the sum would rather share it.
+    let is_alone = offset == 0 || cx.has_one_use(sum);
+    match cx.address(record, |_| false) {
+        (Base::Referent(referent), addend) if is_alone => {
+            let index = cx.read(index);
+            element(cx, referent, addend.wrapping_add(offset), index)
+        }
+        _ if offset == 0 => indexed(cx.read(record), cx.read(index)),
+        // A rare access repeats the addition, so that the frequent ones need not make it.
+        _ if cx.is_hotter(sum) => {
+            let terms = [cx.read(record), cx.read(index)];
+            let sum = cx.temporary(GPR);
+            define(cx, sum, ADD, &terms);
+            at_offset(cx, (Base::Reg(sum), offset))
+        }
+        _ if is_alone
+            && !cx.is_near(record)
+            && let Some(array) = cx.rebased(record, offset) =>
+        {
+            indexed(Operand::read(array), cx.read(index))
+        }
+        _ => at_offset(cx, (base, offset)),
+    }
 }
 
 fn emit(cx: &mut Selection<'_>, opcode: Opcode, value: Operand, (form, [base, offset]): Mode, memory: Memory) {
@@ -86,7 +103,8 @@ pub(super) fn access(cx: &mut Selection<'_>, opcode: Opcode, value: Operand, at:
 
 /// Emits an access that reverses its bytes. These have no displaced form.
 fn access_reversed(cx: &mut Selection<'_>, opcode: Opcode, value: Operand, address: Value, memory: Memory) {
-    let (base, index) = match terms(cx, address) {
+    let with_offset = || cx.fold(address, BinaryOp::Add).filter(|_| is_hot(cx)).map(<(_, _)>::from);
+    let (base, index) = match terms(cx, address).or_else(with_offset) {
         Some((base, index)) => (cx.read(base).within(BASE), index),
         None => (Absent, address),
     };
