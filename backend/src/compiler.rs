@@ -10,6 +10,7 @@ use crate::machine::{Function, Isa};
 use crate::pipeline::Job;
 use crate::regalloc::Palette;
 use crate::regs::Allowed;
+use crate::schedule::Rank;
 use crate::select::Rules;
 use crate::timing::Clock;
 use crate::{Error, Options, Statistics, Times, Violation, finish, target};
@@ -57,6 +58,7 @@ pub struct Compiler<'a> {
     pub(crate) target: &'static dyn Rules,
     pub(crate) options: Options,
     pub(crate) observer: Option<&'a dyn Observer>,
+    pub(crate) selector: Option<&'a dyn Rank>,
     pub(crate) input_is_verified: bool,
     pub(crate) is_measured: bool,
     pub(crate) is_timed: bool,
@@ -78,6 +80,7 @@ impl<'a> Compiler<'a> {
             target,
             options: options.clone(),
             observer: None,
+            selector: None,
             input_is_verified: false,
             is_measured: false,
             is_timed: false,
@@ -92,6 +95,11 @@ impl<'a> Compiler<'a> {
     /// Shows every stage's result to `observer`.
     pub fn with_observer(self, observer: &'a dyn Observer) -> Compiler<'a> {
         Compiler { observer: Some(observer), ..self }
+    }
+
+    /// Schedules by `selector`, in place of the one that the options name.
+    pub fn with_selector(self, selector: &'a dyn Rank) -> Compiler<'a> {
+        Compiler { selector: Some(selector), ..self }
     }
 
     /// Skips the check of the input, for modules that come straight from [`llvm::read`](crate::llvm::read).

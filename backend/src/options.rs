@@ -15,6 +15,14 @@ pub struct Options {
     #[arg(long, value_enum, ignore_case = true, default_value_t, help_heading = "Code generation")]
     pub sched: Selector,
 
+    /// The seed of the random selector
+    #[arg(long, value_name = "N", default_value_t, hide = true)]
+    pub sched_seed: u64,
+
+    /// Before scheduling, order chains of values so that they can share registers
+    #[arg(long, help_heading = "Code generation")]
+    pub mris: bool,
+
     /// Allocate only these, in the classes that they belong to: comma-separated `reg` or `class:reg`
     #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = "Registers")]
     pub reg_use: Vec<String>,
@@ -42,6 +50,15 @@ pub enum Selector {
     /// The first in source order
     #[default]
     Trivial,
+    /// The one that least lengthens live ranges
+    Regpress,
+    /// The one that starts the longest path of latencies
+    Muchnik,
     /// The highest weighted sum of path length, users, readiness and register pressure
     Heur,
+    /// As muchnik, with heur to break ties
+    Hmuchnik,
+    /// Any, for testing
+    #[value(hide = true)]
+    Random,
 }

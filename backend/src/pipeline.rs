@@ -45,7 +45,7 @@ const STAGES: [Stage; 6] = [
     Stage {
         name: "sched",
         run: |Job { compiler, tools, .. }| {
-            tools.scheduler.run(compiler.isa(), &mut tools.function, compiler.options.sched);
+            tools.scheduler.run(compiler.isa(), &mut tools.function, &compiler.options, compiler.selector);
             Ok(())
         },
         verify: |Job { compiler, tools, .. }| tools.verifier.schedule(compiler.isa(), &tools.function),

@@ -31,7 +31,19 @@ pub fn roundtrip_case(bytes: &[u8]) -> Case {
 /// Generates a program and register restrictions, then compiles, verifies, runs and compares. Tells whether anything
 /// was compared; the message of the panic holds the reduced case.
 pub fn ra_roundtrip(bytes: &[u8]) -> bool {
-    let case = roundtrip_case(bytes);
+    require_agreement(roundtrip_case(bytes))
+}
+
+/// As [`ra_roundtrip`], in an order that the input's first two bytes choose among all that the dependences allow.
+pub fn schedule(bytes: &[u8]) -> bool {
+    let (seed, bytes) = bytes.split_first_chunk().unwrap_or((&[0; 2], bytes));
+    let (seed, (arch, bytes)) = (u16::from_le_bytes(*seed), split_target(bytes));
+    let mut flags = vec!["--sched=random".into(), format!("--sched-seed={seed}")];
+    flags.extend((seed % 2 == 1).then(|| "--mris".into()));
+    require_agreement(generate::case(bytes, arch, &Mix { profiles: Vec::new(), flags: Some(Flags(flags)) }))
+}
+
+fn require_agreement(case: Case) -> bool {
     JUDGE.with_borrow_mut(|judge| match judge.verdict(&case) {
         Outcome::Failed(fault) => {
             let (case, fault) = reduce(case, fault, Limits::default(), |case| judge.verdict(case).fault(), || true);

@@ -8,18 +8,23 @@
 //! cut a block into regions. A region also ends at [`REGION_SIZE`] bundles: that bounds the ready list, and makes a set
 //! of bundles one machine word, so that there are no lists of edges.
 
+mod lineage;
 mod region;
 mod selectors;
+mod stalls;
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
 
-use crate::Selector;
 use crate::machine::{Effects, Function, InstId, Isa, Opcode, Operand, VReg};
 use crate::regs::Units;
+use crate::{Options, Selector};
+use lineage::Lineage;
 use region::{REGION_SIZE, Region};
-use selectors::{Heuristic, Pick};
+pub use selectors::{Candidate, Rank};
+pub use stalls::stall_cycles;
 
 /// Schedules functions, one after another.
 #[derive(Debug, Default)]
@@ -28,6 +33,7 @@ pub struct Scheduler {
     bundles: Vec<Bundle>,
     /// How many operands read each value, in the whole function.
     uses: Vec<u32>,
+    lineages: Vec<Lineage>,
     order: Vec<InstId>,
 }
 
@@ -40,16 +46,19 @@ struct Bundle {
 }
 
 impl Scheduler {
-    /// Reorders each block as the selector prefers.
-    pub fn run(&mut self, isa: &Isa, function: &mut Function, selector: Selector) {
-        match selector {
+    /// Reorders each block as `custom` prefers, or else the selector that the options name.
+    pub fn run(&mut self, isa: &Isa, function: &mut Function, options: &Options, custom: Option<&dyn Rank>) {
+        let selector: &dyn Rank = match (custom, options.sched) {
+            (Some(custom), _) => custom,
             // The first ready instruction in source order is always the next one.
-            Selector::Trivial => {}
-            Selector::Heur => self.schedule(isa, function, &Heuristic),
-        }
-    }
-
-    fn schedule(&mut self, isa: &Isa, function: &mut Function, selector: &impl Pick) {
+            (_, Selector::Trivial) if !options.mris => return,
+            (_, Selector::Trivial) => &selectors::Trivial,
+            (_, Selector::Regpress) => &selectors::RegisterPressure,
+            (_, Selector::Muchnik) => &selectors::Muchnik,
+            (_, Selector::Heur) => &selectors::Heuristic,
+            (_, Selector::Hmuchnik) => &selectors::HeuristicMuchnik,
+            (_, Selector::Random) => &selectors::Random(options.sched_seed),
+        };
         self.count_uses(function);
         self.region.start_function(function);
         for block in function.blocks() {
@@ -64,8 +73,15 @@ impl Scheduler {
                         continue;
                     }
                     self.region.build(isa, function, &self.uses, insts);
-                    while let Some(node) = self.region.place_next(selector) {
-                        self.order.extend(&code[bundles[bundles.len() - 1 - node].range.clone()]);
+                    if options.mris {
+                        lineage::prepare(&mut self.region, &mut self.lineages);
+                    }
+                    let insts = |index: usize| &code[bundles[bundles.len() - 1 - index].range.clone()];
+                    while let Some(next) = pick(&self.region, |region, index| {
+                        selector.rank(Candidate { isa, function, insts: insts(index), index, region })
+                    }) {
+                        self.region.place(next);
+                        self.order.extend(insts(next));
                     }
                 }
             }
@@ -105,5 +121,13 @@ impl Scheduler {
                 (end, is_pinned) = (index, false);
             }
         }
+    }
+}
+
+/// The ready node of the highest rank. Ties go to source order.
+fn pick(region: &Region, rank: impl Fn(&Region, usize) -> i64) -> Option<usize> {
+    match region.ready.count() {
+        0 | 1 => region.ready.iter().next(),
+        _ => region.ready.iter().min_by_key(|&node| Reverse(rank(region, node))),
     }
 }

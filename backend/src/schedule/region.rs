@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use cranelift_entity::EntityRef;
 
-use super::selectors::Pick;
 use crate::machine::{Alias, Effects, Function, InstId, Isa, Operand, Origin, RegOperand, VReg};
+use crate::regs::Class;
 
 /// The most bundles that are scheduled together.
 pub(super) const REGION_SIZE: usize = u64::BITS as usize;
@@ -23,6 +23,19 @@ impl Nodes {
         self.0 &= !(1 << node);
     }
 
+    pub fn without(mut self, node: usize) -> Nodes {
+        self.remove(node);
+        self
+    }
+
+    pub fn contains(self, node: usize) -> bool {
+        self.0 >> node & 1 != 0
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
     pub fn count(self) -> u32 {
         self.0.count_ones()
     }
@@ -37,11 +50,27 @@ impl Nodes {
     }
 }
 
+impl std::ops::BitAnd for Nodes {
+    type Output = Nodes;
+
+    fn bitand(self, other: Nodes) -> Nodes {
+        Nodes(self.0 & other.0)
+    }
+}
+
+impl FromIterator<usize> for Nodes {
+    fn from_iter<I: IntoIterator<Item = usize>>(nodes: I) -> Nodes {
+        Nodes(nodes.into_iter().fold(0, |set, node| set | 1 << node))
+    }
+}
+
 /// One bundle.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Node {
     /// Those that must come first and are not placed yet.
     awaited: Nodes,
+    /// Those that must come first, directly or through others.
+    ancestors: Nodes,
     /// Those that must come later.
     successors: Nodes,
     /// Those that read its results.
@@ -55,6 +84,8 @@ pub(super) struct Node {
     pub earliest: u32,
     /// The registers that it defines, less those that it would be the last to read.
     pub growth: i32,
+    /// The class of its last result.
+    pub class: Option<Class>,
     /// The values that it reads, in [`Region::operands`].
     operands: Range<usize>,
 }
@@ -75,6 +106,7 @@ struct Value {
 pub(super) struct Region {
     pub nodes: Vec<Node>,
     pub ready: Nodes,
+    pub unplaced: Nodes,
     /// The cycle at which the next node would start.
     pub cycle: u32,
     /// How many more values are live than at the start of the region.
@@ -116,7 +148,9 @@ impl Region {
                 writes |= info.effects.any(Effects::STORE) || loads && alias == Alias::Ordered;
                 node.latency = node.latency.max(issue + u32::from(info.latency));
                 for operand in function.operands(inst).iter().filter_map(Operand::value) {
-                    if function.vregs[operand.vreg].origin == Origin::Defined {
+                    let data = function.vregs[operand.vreg];
+                    if data.origin == Origin::Defined {
+                        node.class = if operand.is_def() { Some(data.class) } else { node.class };
                         self.add_operand(&mut node, operand, uses[operand.vreg.index()]);
                     }
                 }
@@ -129,10 +163,41 @@ impl Region {
                 reads_since.insert(index);
             }
             node.awaited.iter().for_each(|earlier| self.nodes[earlier].successors.insert(index));
+            node.ancestors = self.with_ancestors(node.awaited);
             node.operands = first..self.operands.len();
             self.nodes.push(node);
         }
+        self.unplaced = (0..self.nodes.len()).collect();
         self.measure();
+    }
+
+    /// Some nodes, and all that must come before them.
+    pub fn with_ancestors(&self, nodes: Nodes) -> Nodes {
+        Nodes(nodes.iter().fold(nodes.0, |all, node| all | self.nodes[node].ancestors.0))
+    }
+
+    /// Whether one node must come before another.
+    pub fn precedes(&self, earlier: usize, later: usize) -> bool {
+        self.nodes[later].ancestors.contains(earlier)
+    }
+
+    /// Adds an edge, which must not close a cycle.
+    pub fn order(&mut self, earlier: usize, later: usize) {
+        let before = self.nodes[earlier].ancestors.0 | 1 << earlier;
+        for (index, node) in self.nodes.iter_mut().enumerate() {
+            if index == later || node.ancestors.contains(later) {
+                node.ancestors.0 |= before;
+            }
+        }
+        self.nodes[earlier].successors.insert(later);
+        self.nodes[later].awaited.insert(earlier);
+        self.ready.remove(later);
+    }
+
+    /// For each value that a node reads and that dies in the region, the readers that are not placed yet.
+    pub fn shortenable(&self, node: usize) -> impl Iterator<Item = Nodes> {
+        let values = self.operands[self.nodes[node].operands.clone()].iter().map(|vreg| &self.values[vreg.index()]);
+        values.filter(|value| value.other_uses == 0).map(|value| value.readers)
     }
 
     /// Adds an operand to the node that comes next.
@@ -162,7 +227,7 @@ impl Region {
             let Node { successors, users, length, latency, awaited, .. } = self.nodes[index];
             let longest = |nodes: Nodes| nodes.iter().map(|later| self.nodes[later].delay).max().unwrap_or(0);
             self.nodes[index].delay = (latency + longest(users)).max(length + longest(successors));
-            if awaited.0 == 0 {
+            if awaited.is_empty() {
                 self.ready.insert(index);
             }
         }
@@ -177,12 +242,12 @@ impl Region {
         }
     }
 
-    /// Places the ready node that the selector picks, if any is left.
-    pub fn place_next(&mut self, selector: &impl Pick) -> Option<usize> {
-        let index = selector.pick(self)?;
+    /// Places a ready node next.
+    pub fn place(&mut self, index: usize) {
         let node = self.nodes[index].clone();
         let start = self.cycle.max(node.earliest);
         self.ready.remove(index);
+        self.unplaced.remove(index);
         self.cycle = start + node.length;
         self.pressure += node.growth;
         for user in node.users.iter() {
@@ -190,7 +255,7 @@ impl Region {
         }
         for later in node.successors.iter() {
             self.nodes[later].awaited.remove(index);
-            if self.nodes[later].awaited.0 == 0 {
+            if self.nodes[later].awaited.is_empty() {
                 self.ready.insert(later);
             }
         }
@@ -199,6 +264,5 @@ impl Region {
             self.values[vreg.index()].readers.remove(index);
             self.credit_last_reader(vreg);
         }
-        Some(index)
     }
 }

@@ -11,8 +11,7 @@ use crate::case::Flags;
 
 /// Draws the options that `fixed` leaves open.
 pub(super) fn draw(dice: &mut Dice, arch: Arch, fixed: &Flags) -> Flags {
-    let selector = dice.pick(Selector::value_variants()).to_possible_value().expect("every selector has a name");
-    let mut flags = Flags(vec![format!("--sched={}", selector.get_name())]);
+    let mut flags = schedule(dice);
     flags.0.extend(dice.one_in(4).then(|| "--frame-pointer".into()));
     let restricts = dice.below(5) < 3 && !fixed.has("--reg-use") && !fixed.has("--reg-exclude");
     if let Some(target) = target::for_arch(arch).ok().filter(|_| restricts) {
@@ -20,6 +19,18 @@ pub(super) fn draw(dice: &mut Dice, arch: Arch, fixed: &Flags) -> Flags {
     }
     flags.overrule(fixed);
     flags
+}
+
+/// Half of the cases keep the default schedule, so that the patterns that users' code meets are met.
+fn schedule(dice: &mut Dice) -> Flags {
+    let mut flags = Vec::new();
+    if dice.one_in(2) {
+        let selector = dice.pick(Selector::value_variants());
+        flags.push(format!("--sched={}", selector.to_possible_value().expect("every selector has a name").get_name()));
+        flags.extend((selector == Selector::Random).then(|| format!("--sched-seed={}", dice.below(1 << 16))));
+        flags.extend(dice.one_in(3).then(|| "--mris".into()));
+    }
+    Flags(flags)
 }
 
 /// Takes registers out of the classes, often until the compiler accepts no fewer.

@@ -7,7 +7,7 @@ use affirm_backend::ir::{self, Arch, Function, Op};
 use affirm_backend::{Compiler, llvm};
 use affirm_oracle::case::{Case, Flags};
 use affirm_oracle::compare::{Verdict, check_rewrite};
-use affirm_oracle::fuzz_targets::{ra_roundtrip, read_ir, roundtrip_case};
+use affirm_oracle::fuzz_targets::{ra_roundtrip, read_ir, roundtrip_case, schedule};
 use affirm_oracle::generate::{self, Mix, Profile, seeded_bytes};
 use affirm_oracle::interpret::interpret;
 use affirm_oracle::invocation::Limits;
@@ -124,6 +124,14 @@ fn compiled_code_agrees_with_the_interpreter() {
         if ra_roundtrip(&input.bytes()) { TestResult::passed() } else { TestResult::discard() }
     }
     holds(500, property as fn(_) -> _);
+}
+
+#[test]
+fn code_in_any_order_that_the_scheduler_allows_agrees_with_the_interpreter() {
+    fn property(input: Input) -> TestResult {
+        if schedule(&input.bytes()) { TestResult::passed() } else { TestResult::discard() }
+    }
+    holds(200, property as fn(_) -> _);
 }
 
 #[test]
