@@ -8,7 +8,7 @@ use crate::ir::{self, Module, Symbol};
 use crate::legalize::Legalizer;
 use crate::machine::{self, InstId, Opcode, SlotKind, pressure};
 use crate::regalloc::{Allocator, Palette};
-use crate::schedule::Scheduler;
+use crate::schedule::{Scheduler, stall_cycles};
 use crate::select::Selector;
 use crate::statistics::Statistics;
 use crate::timing::Clock;
@@ -118,7 +118,10 @@ const STAGES: [Stage; 6] = [
         verify: |Job { compiler, tools, .. }| {
             tools.verifier.finished(compiler.target, &tools.function, tools.finisher.block_offsets())
         },
-        measure: |job| job.statistics.instructions_final = job.instructions(),
+        measure: |job| {
+            job.statistics.instructions_final = job.instructions();
+            job.statistics.stall_cycles = stall_cycles(job.compiler.isa(), &job.tools.function).round() as u64;
+        },
         verifier: "verify/final",
     },
 ];

@@ -73,6 +73,8 @@ statistics! {
     frame_bytes,
     /// Spill slots, after sharing.
     slots,
+    /// The cycles that one call is estimated to wait for operands.
+    stall_cycles,
     /// Bytes of code, without constant pools and jump tables.
     code_bytes,
 }

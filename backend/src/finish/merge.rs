@@ -53,7 +53,9 @@ fn body(function: &Function, block: Block) -> &[InstId] {
 fn shared_tail(isa: &Isa, function: &Function, a: Block, b: Block) -> usize {
     let pairs = body(function, a).iter().rev().zip(body(function, b).iter().rev()).take(MAX_TAIL);
     let (mut live, mut length) = (Units::EMPTY, 0);
-    for (index, (&inst, _)) in pairs.take_while(|&(&a, &b)| function[a].opcode != Opcode::ENTRY && are_alike(function, a, b)).enumerate() {
+    for (index, (&inst, _)) in
+        pairs.take_while(|&(&a, &b)| function[a].opcode != Opcode::ENTRY && are_alike(function, a, b)).enumerate()
+    {
         let (reads, writes) = function.units(isa, inst);
         live = (live - writes) | reads;
         if !live.overlaps(isa.state - isa.preserved) {
@@ -75,7 +77,9 @@ impl Merger {
             };
             // Those that leave the function all end alike, so what comes before tells them apart.
             let ending = &body[body.len().saturating_sub(if to.is_some() { 1 } else { 2 })..];
-            if ending.last().is_some_and(|&last| to.is_none() || !isa.row(function[last].opcode).info.effects.any(Effects::TERMINATOR)) {
+            if ending.last().is_some_and(|&last| {
+                to.is_none() || !isa.row(function[last].opcode).info.effects.any(Effects::TERMINATOR)
+            }) {
                 let mut hasher = FxBuildHasher.build_hasher();
                 to.hash(&mut hasher);
                 for &inst in ending {
@@ -96,22 +100,35 @@ impl Merger {
     }
 
     /// Lets the blocks of a group follow the hottest, whose tail is cut off at each length that one of them shares.
-    fn merge(&mut self, isa: &Isa, function: &mut Function, destination: &[Block], group: &[(u64, Block)], buffer: &mut Vec<InstId>) {
+    fn merge(
+        &mut self,
+        isa: &Isa,
+        function: &mut Function,
+        destination: &[Block],
+        group: &[(u64, Block)],
+        buffer: &mut Vec<InstId>,
+    ) {
         let blocks = || group.iter().map(|ending| ending.1);
-        let Some(leader) = blocks().max_by(|&a, &b| function.frequency(a).total_cmp(&function.frequency(b))) else { return };
+        let Some(leader) = blocks().max_by(|&a, &b| function.frequency(a).total_cmp(&function.frequency(b))) else {
+            return;
+        };
         let goes_to = |block| function.successors[block].first().map(|to| destination[to.index()]);
         self.followers.clear();
-        self.followers.extend(blocks().filter(|&block| block != leader && goes_to(block) == goes_to(leader)).filter_map(|block| {
-            let length = shared_tail(isa, function, block, leader);
-            let saves = length.saturating_sub(usize::from(goes_to(block).is_none()));
-            (length == body(function, block).len() || saves > 0 && function.frequency(block) < COLD).then_some((length, block))
-        }));
+        self.followers.extend(
+            blocks().filter(|&block| block != leader && goes_to(block) == goes_to(leader)).filter_map(|block| {
+                let length = shared_tail(isa, function, block, leader);
+                let saves = length.saturating_sub(usize::from(goes_to(block).is_none()));
+                (length == body(function, block).len() || saves > 0 && function.frequency(block) < COLD)
+                    .then_some((length, block))
+            }),
+        );
         self.followers.sort_unstable();
         let mut cut = 0;
         for followers in self.followers.chunk_by(|a, b| a.0 == b.0) {
             let length = followers[0].0;
             let is_later = |follower: &&(usize, Block)| follower.0 >= length;
-            let frequency: f32 = self.followers.iter().filter(is_later).map(|follower| function.frequency(follower.1)).sum();
+            let frequency: f32 =
+                self.followers.iter().filter(is_later).map(|follower| function.frequency(follower.1)).sum();
             let tail = function.add_block(frequency + function.frequency(leader));
             function.layout.push(tail);
             let kept = function.code[leader].len() - ending_length(function, leader, length - cut);

@@ -24,6 +24,8 @@ struct Reducer<Test, GoesOn> {
     limits: Limits,
     /// Whether candidates must be defined. A program that crashes the compiler need not have been.
     is_defined: bool,
+    /// Whether the failure survives the removal of dead code. If not, each edit must stand alone.
+    may_tidy: bool,
     test: Test,
     goes_on: GoesOn,
 }
@@ -37,8 +39,11 @@ pub fn reduce(
     goes_on: impl Fn() -> bool,
 ) -> (Case, Fault) {
     case.runs.iter_mut().for_each(|run| run.expected = None);
-    let mut reducer = Reducer { case, fault, limits, is_defined: false, test, goes_on };
+    let mut reducer = Reducer { case, fault, limits, is_defined: false, may_tidy: true, test, goes_on };
     reducer.keep_one_run();
+    let mut tidied = reducer.case.clone();
+    tidy::tidy(&mut tidied);
+    reducer.may_tidy = reducer.attempt(tidied);
     while edits::PASSES.iter().fold(false, |shrank, pass| reducer.pass(pass) | shrank) {}
     reducer.case.expect_interpreted(limits);
     (reducer.case, reducer.fault)
@@ -79,7 +84,9 @@ impl<Test: FnMut(&Case) -> Option<Fault>, GoesOn: Fn() -> bool> Reducer<Test, Go
     fn try_edits(&mut self, edits: &[Edit]) -> bool {
         let mut candidate = self.case.clone();
         edits.iter().for_each(|edit| edit.apply(&mut candidate, self.limits));
-        tidy::tidy(&mut candidate);
+        if self.may_tidy {
+            tidy::tidy(&mut candidate);
+        }
         tidy::complexity(&candidate) < tidy::complexity(&self.case) && self.attempt(candidate)
     }
 

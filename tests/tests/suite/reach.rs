@@ -52,6 +52,7 @@ fn long_loop(length: u32) -> String {
           %done = icmp eq i32 %next, 0
           br i1 %done, label %exit, label %body
         exit:
+          store volatile i32 %n, ptr @cells
           ret i32 %n
         }"
 }

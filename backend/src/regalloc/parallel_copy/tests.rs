@@ -71,7 +71,8 @@ fn delivers(arch: Arch, steps: &[(u8, u8, u8)]) {
     let classes = [isa.classes.word, isa.classes.single, isa.classes.double];
     let whole = Allowed::new(&isa.bank, &[], &[]).unwrap();
     let few = |class, count| isa.bank.units_of(&whole.order(class)[..count]);
-    let palette = Palette::new(isa, whole.without(&isa.bank, !(few(classes[0], 4) | few(classes[2], 3))));
+    let palette =
+        Palette::new(isa, whole.without(&isa.bank, !(few(classes[0], 4) | few(classes[1], 3) | few(classes[2], 3))));
     function.reset(&[1.0]);
     let slots = classes.map(|class| {
         let extent = Extent { size: isa.bank.class(class).spill_size, align: isa.bank.class(class).spill_align };

@@ -1,6 +1,7 @@
 //! `affirm`: checks a compiler's code against an interpreter of its input.
 
 mod check;
+mod compare;
 mod fuzz;
 mod report;
 mod single;
@@ -32,6 +33,8 @@ enum Command {
     Gen(single::Gen),
     /// Shrink a failing case while it fails in the same way
     Reduce(single::Reduce),
+    /// Tabulate what sets of compile options do to the same files
+    Compare(compare::Compare),
     #[command(hide = true)]
     Worker,
 }
@@ -143,6 +146,7 @@ fn main() -> ExitCode {
         Command::Report(command) => command.run(),
         Command::Gen(command) => command.run(&flags),
         Command::Reduce(command) => command.run(&flags),
+        Command::Compare(command) => command.run(&flags),
         Command::Worker => worker::serve().map(|()| Status::Fine).map_err(|error| error.to_string()),
     };
     let status = status.unwrap_or_else(|message| {
