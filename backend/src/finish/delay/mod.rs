@@ -25,7 +25,7 @@ use smallvec::SmallVec;
 use self::motion::{Footprint, Machine, WINDOW};
 use super::thread::Threader;
 use crate::ir::Block;
-use crate::machine::{Effects, Form, Function, Inst, InstId, Opcode, Operand, Target, UnitLiveness};
+use crate::machine::{Effects, Form, Function, Inst, InstId, Isa, Opcode, Operand, Target, UnitLiveness};
 use crate::regs::{Allowed, Units};
 
 /// The buffers of the pass.
@@ -58,7 +58,7 @@ pub fn fill_with_no_ops(isa: &Isa, function: &mut Function, out: &mut Vec<InstId
     for block in function.layout.clone() {
         out.clear();
         for inst in function.code[block].to_vec() {
-            if effects(isa, function, inst).any(Effects::DELAY_SLOT) {
+            if isa.row(function[inst].opcode).info.effects.any(Effects::DELAY_SLOT) {
                 let slot = function.make(nop, &[], function[inst].position);
                 function[slot].form = Form::Delayed;
                 out.push(slot);
