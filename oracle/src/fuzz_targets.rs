@@ -40,7 +40,7 @@ pub fn schedule(bytes: &[u8]) -> bool {
     let (seed, (arch, bytes)) = (u16::from_le_bytes(*seed), split_target(bytes));
     let mut flags = vec!["--sched=random".into(), format!("--sched-seed={seed}")];
     flags.extend((seed % 2 == 1).then(|| "--mris".into()));
-    require_agreement(generate::case(bytes, arch, &Mix { profiles: Vec::new(), flags: Some(Flags(flags)) }))
+    require_agreement(generate::case(bytes, arch, &Mix { flags: Some(Flags(flags)), ..Mix::default() }))
 }
 
 fn require_agreement(case: Case) -> bool {
