@@ -64,7 +64,8 @@ impl Legalizer {
             if self.graph.tidy(&mut self.draft) {
                 break;
             }
-            // A loop turns out to run once, so its phis are constants that the walk has not folded.
+            // A loop turns out to run once, so its phis are constants that the walk has not folded. Or it has
+            // lost the entrance that the walk came by.
             self.survey.keep_edges(function, self.graph.input_edges(&self.draft));
         }
         self.placement.compute(&mut self.draft, &self.graph);

@@ -25,6 +25,7 @@ pub struct Graph {
 
 impl Graph {
     /// Returns false, with the graph unchanged, if a phi has become a constant: its uses would not be canonical.
+    /// Likewise if it has become a later node: every operand must come before its users.
     pub fn tidy(&mut self, draft: &mut Draft) -> bool {
         self.search(draft);
         if !self.remove_trivial_phis(draft) {
@@ -98,6 +99,9 @@ impl Graph {
             for phi in draft.blocks[block].phis.range().map(Value::new) {
                 let Some(only) = self.only_argument(draft, phi) else { continue };
                 if !draft[only].op.is_constant() {
+                    if only > phi {
+                        return false;
+                    }
                     self.replacements.extend((self.replacements.len()..draft.nodes.len()).map(Value::new));
                     self.replacements[phi.index()] = only;
                     draft[phi].op = Op::Poison;
