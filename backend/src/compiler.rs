@@ -1,11 +1,12 @@
 //! The library's entry point: a module in, an object or assembly out.
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use crate::emit::{self, EncodedFunction, Names, PrintedFunction};
-use crate::ir::{Arch, Definition, Features, Linkage, Module, Position, Symbol};
+use crate::emit::{self, EncodedFunction, Format, Names, PrintedFunction};
+use crate::ir::{Arch, Definition, Features, Linkage, Module, Position, RelocationModel, Symbol};
 use crate::machine::{Function, Isa};
 use crate::pipeline::Job;
 use crate::regalloc::Palette;
@@ -143,6 +144,15 @@ impl<'a> Compiler<'a> {
         palette.get_or_init(|| Palette::new(self.isa(), self.allowed_with(features, frame_pointer)))
     }
 
+    fn format(&self, module: &Module) -> Cow<'static, Format> {
+        let mut format = Cow::Borrowed(&self.isa().format);
+        if self.options.relocation(module) != RelocationModel::Static {
+            format.to_mut().position_independent = true;
+            self.target.mark_position_independent(format.to_mut());
+        }
+        format
+    }
+
     /// Compiles a module to an ELF object.
     pub fn object(&self, module: &Module) -> Result<Output, Error> {
         let (functions, output) = self.each_function(module, |job, symbol| {
@@ -153,7 +163,7 @@ impl<'a> Compiler<'a> {
             job.statistics.code_bytes = code.bytes.len() as u64;
             Ok(EncodedFunction { symbol, code, block_offsets, data: std::mem::take(&mut job.tools.function.data) })
         })?;
-        self.assemble(output, || emit::object(module, &self.isa().format, functions))
+        self.assemble(output, || emit::object(module, &self.format(module), functions))
     }
 
     /// Compiles a module to GNU assembly.
@@ -171,7 +181,7 @@ impl<'a> Compiler<'a> {
                 data: std::mem::take(&mut job.tools.function.data),
             })
         })?;
-        self.assemble(output, || emit::assembly(module, &self.isa().format, functions).map(String::into_bytes))
+        self.assemble(output, || emit::assembly(module, &self.format(module), functions).map(String::into_bytes))
     }
 
     /// Completes the output with the file that holds the functions.

@@ -1,5 +1,7 @@
 //! The options of a compilation: one type for both commands and the library.
 
+use crate::ir::{Module, RelocationModel};
+
 /// How to compile.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, clap::Args)]
 pub struct Options {
@@ -10,6 +12,14 @@ pub struct Options {
     /// Keep a frame pointer in every function
     #[arg(long, help_heading = "Code generation")]
     pub frame_pointer: bool,
+
+    /// Write code for a shared library or any executable, whatever the module's flags say
+    #[arg(long, overrides_with = "no_pic", help_heading = "Code generation")]
+    pub pic: bool,
+
+    /// Write code for an executable at a fixed address, whatever the module's flags say
+    #[arg(long, overrides_with = "pic", help_heading = "Code generation")]
+    pub no_pic: bool,
 
     /// How the list scheduler picks among ready instructions
     #[arg(long, value_enum, ignore_case = true, default_value_t, help_heading = "Code generation")]
@@ -30,6 +40,17 @@ pub struct Options {
     /// Allocate neither these nor anything that overlaps them
     #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = "Registers")]
     pub reg_exclude: Vec<String>,
+}
+
+impl Options {
+    /// Where the code of a module may be loaded. `pic` wins over `no_pic`, since its code works in both places.
+    pub fn relocation(&self, module: &Module) -> RelocationModel {
+        match (self.pic, self.no_pic) {
+            (true, _) => RelocationModel::Pic,
+            (_, true) => RelocationModel::Static,
+            _ => module.relocation,
+        }
+    }
 }
 
 /// What to do when a verifier finds a fault.

@@ -220,7 +220,7 @@ impl<'a> Job<'a> {
     fn select(&mut self) -> Result<(), Error> {
         let (Tools { legalizer, selector, function, .. }, attributes) = (&mut *self.tools, self.input.attributes);
         function.reset(legalizer.frequencies());
-        (function.features, function.relocation) = (attributes.features, self.module.relocation);
+        (function.features, function.relocation) = (attributes.features, self.compiler.options.relocation(self.module));
         function.frame.has_frame_pointer = attributes.frame_pointer || self.compiler.options.frame_pointer;
         selector.run(self.compiler.target, self.module, legalizer.function(), function)?;
         let locals =

@@ -93,6 +93,13 @@ impl Toolchain {
         Command::new(self.emulator)
     }
 
+    /// qemu-user, set to find the machine's dynamic linker and C library.
+    pub fn dynamic_emulator(self) -> Command {
+        let (mut emulator, root) = (self.emulator(), format!("/usr/{}", self.triple));
+        emulator.args(["-L", &root, "-E", &format!("LD_LIBRARY_PATH={root}/lib")]);
+        emulator
+    }
+
     /// Assembles a file into an object beside it. A warning is a failure.
     pub fn assemble(self, source: &Path) -> Result<PathBuf> {
         let object = source.with_extension("o");

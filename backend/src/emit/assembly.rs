@@ -162,9 +162,11 @@ impl Printer<'_> {
                 line!(self, "\t.byte {}", bytes.join(", "));
             }
             Content::Table(position, table) => {
-                line!(self, "{}:", names(position).referent(Referent::Table(table)));
+                let name = names(position).referent(Referent::Table(table));
+                let base = if self.format.position_independent { format!("-{name}") } else { String::new() };
+                line!(self, "{name}:");
                 for &block in &functions[position].data.tables[table.index()] {
-                    line!(self, "\t.4byte {}", names(position).block(block));
+                    line!(self, "\t.4byte {}{base}", names(position).block(block));
                 }
             }
             Content::Variable(symbol, initializer) => self.variable(symbol, initializer, piece.size)?,

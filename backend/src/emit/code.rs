@@ -39,6 +39,10 @@ pub struct Code {
     pub bytes: Vec<u8>,
     /// The relocations.
     pub relocations: Vec<Relocation>,
+    /// The offsets of the words that are data.
+    pub literals: Vec<u32>,
+    /// The offset of the [anchor](super::Names::anchor), once the encoder has passed it.
+    pub anchor: Option<u32>,
 }
 
 impl Code {
@@ -131,7 +135,7 @@ impl PoolEntry {
 pub struct FunctionData {
     /// Its constants.
     pub pool: Vec<PoolEntry>,
-    /// The targets of each jump table, which holds their absolute addresses.
+    /// The targets of each jump table.
     pub tables: Vec<Vec<Block>>,
     /// The block of each label.
     pub labels: Vec<Block>,

@@ -19,13 +19,15 @@ pub struct Format {
     pub relative_word: u32,
     /// The `r_type`s `(high, low)` where the linker completes a high's addend from the low that follows it.
     pub paired_relocations: &'static [(u32, u32)],
+    /// Whether the code may be loaded anywhere. A jump table then holds distances from its own start.
+    pub position_independent: bool,
     /// The least alignment of a function.
     pub code_align: Align,
     /// The byte between functions, which never runs. Not `0x90`, which an x86 assembler replaces with longer no-ops.
     pub code_padding: u8,
     /// Sections that describe the object. In assembly the preamble has the assembler make them.
     pub extra_sections: Vec<ExtraSection>,
-    /// The local symbol that marks where instructions start, such as `$a`.
+    /// The local symbol that marks where instructions start, such as `$a`. `$d` then marks each literal.
     pub mapping_symbol: Option<&'static str>,
     /// The lines that assembly starts with.
     pub preamble: String,
@@ -48,6 +50,7 @@ impl Format {
             absolute_word,
             relative_word,
             paired_relocations: &[],
+            position_independent: false,
             code_align: Align::WORD,
             code_padding: 0,
             extra_sections: Vec::new(),

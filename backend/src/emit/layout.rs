@@ -13,8 +13,7 @@ use super::names::link_name;
 use super::{Format, FunctionData};
 use crate::Error;
 use crate::ir::{
-    AddressWord, Align, Definition, Initializer, Label, Linkage, Module, Place, RelocationModel, Symbol, SymbolData,
-    TableId, Variable,
+    AddressWord, Align, Definition, Initializer, Label, Linkage, Module, Place, Symbol, SymbolData, TableId, Variable,
 };
 
 /// The most bytes of code and initialised data in one object.
@@ -194,7 +193,7 @@ impl<'a> Layout<'a> {
 
     /// Where constants that hold addresses go: the dynamic linker must be able to write them.
     fn relocated_constants(&self) -> Family {
-        if self.module.relocation == RelocationModel::Static { RODATA } else { RELRO }
+        if self.format.position_independent { RELRO } else { RODATA }
     }
 
     fn place_function(&mut self, symbol: Symbol, bodies: &[Body<'a>]) -> Result<(), Error> {
@@ -208,7 +207,7 @@ impl<'a> Layout<'a> {
             self.append(section, data, Content::Pool(position, index as u32), entry.align(), entry.bytes().len())?;
         }
         for (index, table) in body.data.tables.iter().enumerate() {
-            let section = self.usual_section(data, self.relocated_constants());
+            let section = self.usual_section(data, RODATA);
             self.append(section, data, Content::Table(position, TableId::new(index)), Align::WORD, 4 * table.len())?;
         }
         Ok(())

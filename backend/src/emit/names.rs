@@ -57,6 +57,12 @@ impl<'a> Names<'a> {
         fmt::from_fn(move |f| write!(f, ".L{function}_{}", block.as_u32()))
     }
 
+    /// The label of the one place whose address the function learns at run time, and counts others from.
+    pub fn anchor(self) -> impl Display + use<> {
+        let function = self.function.as_u32();
+        fmt::from_fn(move |f| write!(f, ".Lanchor{function}"))
+    }
+
     /// The name of a referent.
     pub fn referent(self, referent: Referent) -> impl Display + use<'a> {
         let function = self.function.as_u32();

@@ -145,6 +145,11 @@ impl<'a> Writer<'a> {
                     self.anchors[position].start = self.symbols.local_count();
                     self.mark(position, Referent::Start, index, piece.offset);
                 }
+                for &literal in &function.code.literals {
+                    for (name, offset) in self.format.mapping_symbol.iter().flat_map(|&code| [("$d", 0), (code, 4)]) {
+                        self.symbols.mark(name, elf::STT_NOTYPE, index, piece.offset + literal + offset);
+                    }
+                }
                 self.symbols.define(function.symbol, index, piece.offset, piece.size)?;
             }
             Content::Pool(position, entry) => {
@@ -296,7 +301,11 @@ impl<'a> Writer<'a> {
                 for (block, offset) in function.data.tables[table.index()].iter().zip((piece.offset..).step_by(4)) {
                     let target = anchors.offset + function.block_offsets[block.index()];
                     let section = self.section_symbols[anchors.section];
-                    self.relocate_word(offset, self.format.absolute_word, section, target as i32);
+                    let (kind, addend) = match self.format.position_independent {
+                        true => (self.format.relative_word, target + (offset - piece.offset)),
+                        false => (self.format.absolute_word, target),
+                    };
+                    self.relocate_word(offset, kind, section, addend as i32);
                 }
             }
             Content::Variable(symbol, initializer) => self.write_variable(symbol, initializer, piece.offset)?,

@@ -141,7 +141,9 @@ impl Threader {
             _ => 0,
         };
         let first = usize::from(function.phis(to).is_some());
-        if function.code[to].len() - first > limit {
+        if function.code[to].len() - first > limit
+            || function.code[to].iter().any(|&it| effects(it).any(Effects::ANCHOR))
+        {
             return;
         }
         let mut out = Rewriter::new(function, block, buffer);

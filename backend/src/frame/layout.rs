@@ -97,6 +97,13 @@ impl Layout {
         if !hangs_from_top {
             self.order.reverse();
         }
+        if let Some(canary) = frame.canary {
+            // An overrun of an array meets the canary before any saved register, and no smaller local on its way.
+            let is_local = |slot: &Slot| function.slots[*slot].kind == SlotKind::Local;
+            let first = self.order.iter().position(is_local).unwrap_or(0);
+            let count = self.order.iter().filter(|slot| is_local(slot)).count();
+            self.order[first..][..count].sort_by_key(|&slot| (slot != canary, !function.slots[slot].extent.size));
+        }
         let mut depth = self.saves_bottom.unsigned_abs();
         for &slot in &self.order {
             let data = &mut function.slots[slot];

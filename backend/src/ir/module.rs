@@ -48,6 +48,16 @@ impl Module {
         self.symbols.iter().filter_map(|(symbol, data)| Some((symbol, data.function().filter(|f| f.is_defined())?)))
     }
 
+    /// Whether a symbol is a thread-local variable, or an alias of one.
+    pub fn is_thread_local(&self, symbol: Symbol) -> bool {
+        let target = |&symbol: &Symbol| match self.symbols[symbol].definition {
+            Definition::Alias(target, _) => Some(target),
+            _ => None,
+        };
+        let last = std::iter::successors(Some(symbol), target).take(self.symbols.len()).last();
+        last.and_then(|last| self.symbols[last].variable()).is_some_and(|variable| variable.thread_local)
+    }
+
     /// The symbol of that name, by a linear search.
     pub fn find(&self, name: &str) -> Option<Symbol> {
         self.symbols.iter().find_map(|(symbol, data)| (data.name == name).then_some(symbol))
@@ -66,6 +76,18 @@ pub enum RelocationModel {
     Pic,
 }
 
+/// How code finds a thread-local variable, from the most general way to the cheapest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ThreadModel {
+    /// By a call to the dynamic linker.
+    #[default]
+    GeneralDynamic,
+    /// At an offset from the thread pointer that is fixed when the program starts.
+    InitialExec,
+    /// At an offset from the thread pointer that is fixed when the executable is linked.
+    LocalExec,
+}
+
 /// A symbol's name, linkage and definition.
 #[derive(Clone, Debug)]
 pub struct SymbolData {
@@ -77,6 +99,8 @@ pub struct SymbolData {
     pub visibility: Visibility,
     /// `dso_local`: it is known to end up in the same executable or library.
     pub dso_local: bool,
+    /// The most general model that it needs, if it is thread-local.
+    pub thread_model: ThreadModel,
     /// `unnamed_addr`: only its content matters.
     pub mergeable: bool,
     /// Its alignment.
@@ -99,6 +123,7 @@ impl SymbolData {
             linkage: Linkage::External,
             visibility: Visibility::Default,
             dso_local: false,
+            thread_model: ThreadModel::default(),
             mergeable: false,
             align: Align::BYTE,
             section: None,

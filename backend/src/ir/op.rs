@@ -521,6 +521,10 @@ pub enum Intrinsic {
     ReturnAddress,
     /// `(address of a thread-local symbol)`: its address in this thread.
     ThreadLocalAddress,
+    /// `()`: the word that a canary holds.
+    StackGuard,
+    /// `(guard, address of a local)`: stores the guard, and makes that local the canary.
+    StackProtector,
     /// `()`
     Trap,
     /// `()` or `(value)`, which it returns: empty inline assembly, across which no memory access moves.

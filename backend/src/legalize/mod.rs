@@ -26,6 +26,7 @@ mod memory;
 mod native;
 mod output;
 mod place;
+mod protect;
 mod survey;
 mod switch;
 mod tidy;
@@ -52,10 +53,6 @@ pub struct Legalizer {
 impl Legalizer {
     /// The legal form of one of the module's defined functions. Refuses by name what it cannot express.
     pub fn run(&mut self, module: &Module, function: &Function, native: &Native) -> Result<&Function, Error> {
-        if function.attributes.stack_protector {
-            let position = function.position(function[crate::ir::Block::ENTRY].insts[0]);
-            return Err(unsupported(position, "the stack protector (compile with -fno-stack-protector)"));
-        }
         self.survey.cfg.compute_ir(function);
         loop {
             self.survey.compute(function);

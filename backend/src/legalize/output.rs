@@ -8,7 +8,7 @@ use super::draft::{Draft, Role};
 use super::place::Placement;
 use super::tidy::Graph;
 use crate::analysis::refill;
-use crate::ir::{Block, BlockData, Function, Op, Position, Signature, Span, Type, Value};
+use crate::ir::{Attributes, Block, BlockData, Function, Op, Position, Signature, Span, Type, Value};
 
 pub struct Output {
     pub function: Function,
@@ -115,7 +115,7 @@ impl Output {
         function.phi_blocks.clear();
         function.labels.clear();
         function.signature = legal_signature(&input.signature);
-        function.attributes = input.attributes;
+        function.attributes = Attributes { stack_protector: false, ..input.attributes };
         function.aggregates.clone_from(&input.aggregates);
         std::mem::swap(&mut function.signatures, &mut draft.signatures);
         std::mem::swap(&mut function.tables, &mut draft.tables);

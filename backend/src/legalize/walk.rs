@@ -68,13 +68,18 @@ impl<'a> Walk<'a> {
 
     pub fn run(mut self) -> Result<(), Error> {
         self.receive_parameters();
+        let canary = self.set_canary();
         for &block in self.survey.cfg.order() {
             let phis = self.input.phis(block);
             if !self.enter(block, phis) {
                 continue;
             }
+            let exit = canary.and_then(|canary| Some((self.exit_of(block)?, canary)));
             for &value in &self.input[block].insts[phis.len()..] {
                 self.draft.position = self.input.position(value);
+                if let Some((_, canary)) = exit.filter(|exit| exit.0 == value) {
+                    self.check_canary(canary);
+                }
                 if self.input[value].op.is_terminator() {
                     self.leave(block, value);
                 } else if let Some(result) = self.on_words(value) {

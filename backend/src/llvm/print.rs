@@ -14,7 +14,7 @@ use cranelift_entity::EntityRef;
 use super::spelling::{LINKAGES, data_layout, triple};
 use crate::ir::{
     Align, Arch, Attributes, Block, Convention, Definition, Extension, Features, Function, Linkage, Module, Param,
-    Passing, RelocationModel, Symbol, SymbolData, Type, Variable, Visibility,
+    Passing, RelocationModel, Symbol, SymbolData, ThreadModel, Type, Variable, Visibility,
 };
 
 /// The text of a module, with the triple and features that make another compiler build for the same machine.
@@ -127,7 +127,14 @@ impl<'m> Printer<'m> {
             name(&data.name),
             when(is_import, "external "),
             linkage(data, variable.initializer.is_some()),
-            when(variable.thread_local, "thread_local "),
+            when(
+                variable.thread_local,
+                match data.thread_model {
+                    ThreadModel::GeneralDynamic => "thread_local ",
+                    ThreadModel::InitialExec => "thread_local(initialexec) ",
+                    ThreadModel::LocalExec => "thread_local(localexec) ",
+                }
+            ),
             unnamed_addr(data),
             if variable.constant { "constant" } else { "global" },
             placement(data, ", "),

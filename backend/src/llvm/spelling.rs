@@ -83,6 +83,7 @@ pub(super) const INTRINSICS: Spellings<Op> = {
         ("stacksave", Op::Intrinsic(StackSave)), ("stackrestore", Op::Intrinsic(StackRestore)),
         ("frameaddress", Op::Intrinsic(FrameAddress)), ("returnaddress", Op::Intrinsic(ReturnAddress)),
         ("threadlocal.address", Op::Intrinsic(ThreadLocalAddress)), ("trap", Op::Intrinsic(Trap)),
+        ("stackguard", Op::Intrinsic(StackGuard)), ("stackprotector", Op::Intrinsic(StackProtector)),
     ])
 };
 

@@ -81,6 +81,16 @@ pub enum Constant {
     Undefined,
 }
 
+impl Constant {
+    /// The bits of a number. Anything else counts as zero.
+    pub fn bits(self) -> u64 {
+        if let Constant::Bits(bits) = self { bits } else { 0 }
+    }
+
+    /// The piece that stands for all of an address which is loaded from the global offset table.
+    pub const IN_TABLE: u8 = u8::MAX;
+}
+
 /// Where a value can be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Location {
@@ -132,6 +142,8 @@ pub struct Frame {
     /// Bytes that the prologue first adds below the incoming stack arguments, for register arguments that must lie
     /// next to them. A multiple of the stack's alignment.
     pub argument_prefix: u32,
+    /// The local that holds the stack protector's canary, and so lies above all others.
+    pub canary: Option<Slot>,
     /// After frame layout: bytes from the stack pointer, once the prologue has run, to [`Slot::INCOMING`].
     pub size: u32,
 }
@@ -171,6 +183,12 @@ impl Function {
         self.successors.add_key();
         self.claims.add_key();
         self.code.add_key()
+    }
+
+    /// Whether it may be loaded anywhere.
+    #[inline]
+    pub fn is_position_independent(&self) -> bool {
+        self.relocation != RelocationModel::Static
     }
 
     /// How often a block runs in one call.

@@ -79,6 +79,8 @@ impl Effects {
     pub const DELAY_SLOT: Effects = Effects(1 << 9);
     /// It sets the stack pointer to a value that is only known at run time.
     pub const MOVES_STACK: Effects = Effects(1 << 10);
+    /// Other instructions count from its address, so it is never copied.
+    pub const ANCHOR: Effects = Effects(1 << 15);
 
     /// Any way of ending a block. Only the first of a block's terminators may have register operands.
     pub const TERMINATOR: Effects = Effects::BRANCH.or(Effects::JUMP).or(Effects::RETURN);

@@ -228,10 +228,11 @@ impl Selection<'_> {
         let mut callee = std::mem::take(&mut self.tables.call);
         self.position = ir.position(call);
         self.assign(signature, &mut callee)?;
+        let callee_address = self.constant_address(ir.args(call)[0]);
+        let is_direct = matches!(callee_address, Some(Constant::Address(to, 0, _)) if !self.cannot_jump_to(to));
         let caller = &self.tables.own;
         let fits = callee.stack_size <= callee.reserved_size
-            && (!callee.leaves_no_tail_register
-                || matches!(ir[ir.args(call)[0]].op, Op::Address(_, 0) | Op::Routine(_)))
+            && (!callee.leaves_no_tail_register || is_direct)
             && signature.params.iter().all(|param| !matches!(param.passing, Passing::Copy(_)))
             && (callee.results == caller.results
                 || own.result.ty == Type::Void && !callee.results.contains(&Placement::Special))
@@ -254,7 +255,9 @@ impl Selection<'_> {
         self.function.frame.returns_twice |= flags.returns_twice;
         let (callee, args) = ir.args(value).split_first().expect("a call has a callee");
         let callee = match self.constant_address(*callee) {
-            Some(Constant::Address(referent, 0, _)) => Callee::Direct(referent),
+            Some(Constant::Address(referent, 0, _)) if !(is_tail && self.cannot_jump_to(referent)) => {
+                Callee::Direct(referent)
+            }
             _ => Callee::Indirect(self.reg(*callee)),
         };
         let mut parts = SmallVec::new();
@@ -304,14 +307,7 @@ impl Selection<'_> {
         }
         let readers = self.tables.emitted.len() - start;
         if !is_tail {
-            let (clobbers, all) = (&mut self.function.clobbers, self.isa.caller_saved);
-            let id = clobbers
-                .iter()
-                .find(|known| *known.1 == all)
-                .map(|known| known.0)
-                .unwrap_or_else(|| clobbers.push(all));
-            operands.push(Operand::Clobbers(id));
-            self.function.frame.has_calls = true;
+            operands.push(self.clobbers_of_call());
             let outgoing = &mut self.function.slots[Slot::OUTGOING].extent.size;
             *outgoing = assignment.stack_size.max(*outgoing);
         }
@@ -319,6 +315,14 @@ impl Selection<'_> {
         self.tables.emitted[start..].rotate_left(readers);
         self.tables.call = assignment;
         Ok(())
+    }
+
+    /// The operand that says what a call destroys. Asking for it prepares the frame for a call.
+    pub fn clobbers_of_call(&mut self) -> Operand {
+        self.function.frame.has_calls = true;
+        let (clobbers, all) = (&mut self.function.clobbers, self.isa.caller_saved);
+        let known = clobbers.iter().find(|known| *known.1 == all).map(|known| known.0);
+        Operand::Clobbers(known.unwrap_or_else(|| clobbers.push(all)))
     }
 
     /// Room for a result in memory: no part is larger than eight bytes.

@@ -3,8 +3,9 @@
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
+use super::derive::Deriver;
 use super::selection::{Facts, Tables};
-use super::{Rules, Selection};
+use super::{Bases, Rules, Selection};
 use crate::Error;
 use crate::ir::{self, BinaryOp, Block, CastOp, Intrinsic, Module, Op, Position, Type, Value};
 use crate::machine::{Function, Opcode, Operand, Origin, Slot, VReg};
@@ -14,6 +15,7 @@ use crate::machine::{Function, Opcode, Operand, Origin, Slot, VReg};
 pub struct Selector {
     tables: Tables,
     renamed: Vec<VReg>,
+    deriver: Deriver,
 }
 
 impl Selector {
@@ -34,32 +36,14 @@ impl Selector {
         for block in ir.blocks.keys().rev() {
             cx.select_block(block)?;
         }
-        self.resolve_aliases(function);
+        cx.resolve_aliases(&mut self.renamed);
+        self.deriver.run(&mut cx);
 
         // The emergency slot lies just above the outgoing arguments, and must be within reach of some register.
         let reach = isa.frame.spill_offsets[0].max as u32 / 2;
         function.frame.has_frame_pointer |=
             function.frame.is_dynamic || function.slots[Slot::OUTGOING].extent.size > reach;
         Ok(())
-    }
-
-    fn resolve_aliases(&mut self, function: &mut Function) {
-        if self.tables.aliases.is_empty() {
-            return;
-        }
-        self.renamed.clear();
-        self.renamed.extend(function.vregs.keys());
-        // Definitions are selected after their uses, so a chain of aliases resolves from its last link.
-        for &(result, value) in self.tables.aliases.iter().rev() {
-            self.renamed[result.index()] = self.renamed[value.index()];
-        }
-        for operand in &mut function.operands {
-            if let Operand::Reg(operand) = operand
-                && operand.vreg != VReg::NONE
-            {
-                operand.vreg = self.renamed[operand.vreg.index()];
-            }
-        }
     }
 }
 
@@ -73,6 +57,8 @@ impl Tables {
         self.rebased.clear();
         self.transfer_slot = None;
         self.homes.clear();
+        self.bases = Bases::default();
+        self.base_users.clear();
         self.facts.clear();
         self.facts.resize(
             ir.values.len(),
@@ -111,6 +97,25 @@ impl Tables {
 }
 
 impl Selection<'_> {
+    fn resolve_aliases(&mut self, renamed: &mut Vec<VReg>) {
+        if self.tables.aliases.is_empty() {
+            return;
+        }
+        renamed.clear();
+        renamed.extend(self.function.vregs.keys());
+        // Definitions are selected after their uses, so a chain of aliases resolves from its last link.
+        for &(result, value) in self.tables.aliases.iter().rev() {
+            renamed[result.index()] = renamed[value.index()];
+        }
+        for operand in &mut self.function.operands {
+            if let Operand::Reg(operand) = operand
+                && operand.vreg != VReg::NONE
+            {
+                operand.vreg = renamed[operand.vreg.index()];
+            }
+        }
+    }
+
     fn select_block(&mut self, block: Block) -> Result<(), Error> {
         let ir = self.ir;
         self.block = block;
@@ -189,6 +194,12 @@ impl Selection<'_> {
                 rules.branch(self, condition, successors[0]);
                 self.emit(Opcode::JUMP, &[Operand::Block(successors[1])]);
             }
+            Op::Intrinsic(Intrinsic::ThreadLocalAddress) => self.select_thread_local(value)?,
+            Op::Intrinsic(Intrinsic::StackGuard) => {
+                let result = self.result(value);
+                rules.stack_guard(self, result);
+            }
+            Op::Intrinsic(Intrinsic::StackProtector) => self.select_canary(value),
             Op::Intrinsic(Intrinsic::Barrier) => {
                 self.emit(Opcode::BARRIER, &[]);
                 if let &[operand] = self.ir.args(value)

@@ -10,14 +10,17 @@
 
 mod abi;
 mod boundary;
+mod derive;
 mod driver;
 mod fields;
+mod linking;
 mod patterns;
 mod selection;
 
 pub use abi::*;
 pub use driver::Selector;
 pub use fields::{BitField, bit_field};
+pub use linking::{Bases, Linking, OFFSET_TABLE, Reach, THREAD_RESOLVER};
 pub use patterns::{Base, Condition};
 pub use selection::Selection;
 
@@ -27,7 +30,7 @@ use crate::legalize::Native;
 use crate::machine::{Operand, Target, VReg};
 
 /// A target's selection rules and calling convention.
-pub trait Rules: Target {
+pub trait Rules: Target + Linking {
     /// What legalisation leaves for these rules, in a function with these features.
     fn native(&self, features: Features) -> Native;
 
@@ -35,8 +38,9 @@ pub trait Rules: Target {
     /// `function` holds the signature's aggregates.
     fn assign(&self, function: &ir::Function, signature: &Signature, out: &mut Assignment) -> Result<(), String>;
 
-    /// Selects an instruction. The driver itself handles phis, `Alloca`, `Join`, `Part`, `ZExt`, calls, the barrier
-    /// intrinsic and every terminator but `JumpTable` and `IndirectJump`.
+    /// Selects an instruction. The driver itself handles phis, `Alloca`, `Join`, `Part`, `ZExt`, calls, the intrinsics
+    /// for barriers, thread-local variables and the stack protector, and every terminator but `JumpTable` and
+    /// `IndirectJump`.
     fn select(&self, cx: &mut Selection<'_>, value: Value) -> Result<(), Error>;
 
     /// Emits a test and the conditional branches that go to `target` exactly when `condition` holds.

@@ -17,7 +17,7 @@ pub enum Base {
     Reg(VReg),
     /// A slot; see [`Selection::frame_operands`].
     Slot(Slot),
-    /// Something that the linker places.
+    /// Something that the linker places, and whose address need not be loaded from the global offset table.
     Referent(ReferentId),
 }
 
@@ -141,7 +141,7 @@ impl<'a> Selection<'a> {
     /// `fits`; any offset goes with the other bases.
     pub fn address(&mut self, address: Value, fits: impl Fn(i32) -> bool) -> (Base, i32) {
         match self.constant_address(address) {
-            Some(Constant::Address(referent, addend, _)) => return (Base::Referent(referent), addend),
+            Some(Constant::Address(referent, addend, _)) => return (self.referent_base(referent), addend),
             Some(Constant::Frame(slot, offset)) => return (Base::Slot(slot), offset),
             _ => {}
         }

@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
-use super::{Assignment, Base, Rules};
+use super::{Assignment, Base, Bases, Rules};
 use crate::emit::Referent;
 use crate::ir::{self, Access, Align, Block, CastOp, Extent, Module, Op, Position, TableId, Type, Value};
 use crate::machine::{
@@ -55,6 +55,9 @@ pub(super) struct Tables {
     pub transfer_slot: Option<Slot>,
     /// The slots of values that no register holds; under `None`, one that all may pass through.
     pub homes: FxHashMap<Option<Value>, Slot>,
+    pub bases: Bases,
+    /// The blocks that have asked for a base.
+    pub base_users: Vec<Block>,
 }
 
 /// The selection of one function.

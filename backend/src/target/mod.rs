@@ -1,7 +1,7 @@
 //! The machines.
 
 pub mod arm;
-mod ia32;
+pub mod ia32;
 pub mod mips;
 pub mod ppc32;
 

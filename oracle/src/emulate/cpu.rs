@@ -8,7 +8,7 @@ use unicorn_engine::{
     UcHookId, Unicorn, uc_ctl, uc_error,
 };
 
-use super::ram::{Ram, STUB_SIZE, STUBS, THREAD_POINTER};
+use super::ram::{Ram, STACK_GUARD, STUB_SIZE, STUBS, THREAD_POINTER};
 use super::registers::Registers;
 use crate::host::mix;
 use crate::observation::Outcome;
@@ -244,7 +244,8 @@ fn load_segments(engine: &mut Unicorn<Watch>) -> Result<(), uc_error> {
     engine.reg_write(RegisterX86::GS, 16)
 }
 
-/// Makes each stub a branch to itself. For ia32, makes the thread control block point at itself, and describes a flat
+/// Makes each stub a branch to itself, and sets the stack guard.
+/// For ia32, makes the thread control block point at itself, and describes a flat
 /// segment and one that starts there.
 fn write_fixed_memory(arch: Arch, ram: &mut Ram) -> Outcome<()> {
     let branch = match arch {
@@ -258,5 +259,7 @@ fn write_fixed_memory(arch: Arch, ram: &mut Ram) -> Outcome<()> {
         ram.patch(descriptor, 4, base << 16 | 0xffff)?;
         ram.patch(descriptor + 4, 4, base & 0xff00_0000 | 0xcf_9300 | base >> 16 & 0xff)?;
     }
+    // On PowerPC, glibc has the guard at this distance.
+    [STACK_GUARD, THREAD_POINTER - 0x7008].into_iter().try_for_each(|guard| ram.patch(guard, 4, 0x9d3c_e700))?;
     ram.patch(THREAD_POINTER, 4, THREAD_POINTER)
 }

@@ -11,7 +11,7 @@ use object::{Endianness, Object, ObjectSection, ObjectSymbol, SymbolSection, elf
 use rustc_hash::FxHashMap;
 
 use super::Stop;
-use super::ram::{ARENA, CODE, DATA, Ram, STUB_SIZE, STUBS};
+use super::ram::{ARENA, CODE, DATA, Ram, STACK_GUARD, STUB_SIZE, STUBS};
 use super::relocate::Linker;
 use crate::compare::FailureKind::BadObject;
 use crate::host::Routine;
@@ -25,7 +25,7 @@ pub const EXIT: u32 = STUBS.start;
 /// The room for the global offset table, whose middle is where MIPS code points `$gp`.
 const TABLE_SIZE: u32 = 0x1_0000;
 const GLOBAL_POINTER_OFFSET: u32 = 0x7ff0;
-const GLUE_SIZE: u32 = 8;
+const GLUE_SIZE: u32 = 20;
 
 pub type Section<'a> = ElfSection32<'a, 'a, Endianness>;
 
@@ -157,13 +157,16 @@ pub fn load<'a>(module: &'a Module, object: &'a [u8], ram: &mut Ram) -> Result<I
 }
 
 /// The code that a linker supplies just below the global offset table.
-fn glue(arch: Arch) -> [u32; 2] {
+///
+/// The first three words are `__tls_get_addr`. Its argument points at the complement of the address to return.
+fn glue(arch: Arch) -> [u32; 5] {
     match arch {
-        // `__aeabi_read_tp`, which preserves more registers than a stub does: `mrc p15, 0, r0, c13, c0, 3; bx lr`.
-        Arch::Arm => [0xee1d_0f70, 0xe12f_ff1e],
-        // The `blrl` that code may call to learn the table's address.
-        Arch::Ppc32 => [0, 0x4e80_0021],
-        _ => [0; 2],
+        Arch::Ia32 => [0xd0f7_008b, 0xc3, 0, 0, 0],
+        // Then `__aeabi_read_tp`, which preserves more registers than a stub does: `mrc p15, 0, r0, c13, c0, 3; bx lr`.
+        Arch::Arm => [0xe590_0000, 0xe1e0_0000, 0xe12f_ff1e, 0xee1d_0f70, 0xe12f_ff1e],
+        // Then the `blrl` that code may call to learn the table's address.
+        Arch::Ppc32 => [0x8063_0000, 0x7c63_18f8, 0x4e80_0020, 0, 0x4e80_0021],
+        Arch::Mips | Arch::Mipsel => [0x8c82_0000, 0x03e0_0008, 0x0040_1027, 0, 0],
     }
 }
 
@@ -245,8 +248,9 @@ impl<'a> Loader<'a, '_> {
         self.stubs.push(match (name, routine, own) {
             (b"_GLOBAL_OFFSET_TABLE_", ..) => return Ok(self.table),
             (b"_gp" | b"_gp_disp" | b"__gnu_local_gp", ..) => return Ok(self.table + GLOBAL_POINTER_OFFSET),
-            (b"__aeabi_read_tp", ..) => return Ok(self.table - GLUE_SIZE),
-            (b"__stack_chk_guard", ..) => return Loader::zeroed(self.ram, &mut self.data, 4, 4),
+            (b"__tls_get_addr" | b"___tls_get_addr", ..) => return Ok(self.table - GLUE_SIZE),
+            (b"__aeabi_read_tp", ..) => return Ok(self.table - 8),
+            (b"__stack_chk_guard", ..) => return Ok(STACK_GUARD),
             (_, Some(routine), _) => Stub::Host(routine),
             (_, _, Some((symbol, _))) => Stub::Recorded(symbol),
             _ => Stub::Unknown(name),

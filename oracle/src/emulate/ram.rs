@@ -22,6 +22,8 @@ pub const ARENA: Range<u32> = 0x0800_0000..0x0800_0000 + ARENA_SIZE;
 /// The thread control block, around [`THREAD_POINTER`].
 const THREAD: Range<u32> = 0x0900_0000..0x0901_0000;
 pub const THREAD_POINTER: u32 = 0x0900_8000;
+/// The word that canaries hold, where glibc has it on ia32.
+pub const STACK_GUARD: u32 = THREAD_POINTER + 20;
 /// Variables, and after them the heap.
 pub const DATA: Range<u32> = 0x1000_0000..0x2000_0000;
 pub const STACK: Range<u32> = 0x6800_0000..0x7000_0000;

@@ -1,4 +1,7 @@
-//! Applies the relocations of static and position-independent code, and of the two static models of thread-local data.
+//! Applies the relocations of static and position-independent code, and of the four models of thread-local data.
+//!
+//! The object's block of thread-local data counts as starting at the thread pointer. An entry for `__tls_get_addr`
+//! holds the complement of an address, so that it serves no other relocation by chance.
 
 use std::ops::Range;
 
@@ -125,7 +128,9 @@ impl<'a> Linker<'a> {
                 let has_no_base_register = ram.load(relocation.place - 1, 1)? & 0xc7 == 0x05;
                 (self.entry(ram, symbol)?, if has_no_base_register { 0 } else { table })
             }
-            elf::R_386_TLS_LE => (in_thread, 0),
+            elf::R_386_TLS_GD => (self.entry(ram, !symbol)?, table),
+            elf::R_386_TLS_LDM => (self.entry(ram, !THREAD_POINTER)?, table),
+            elf::R_386_TLS_LE | elf::R_386_TLS_LDO_32 => (in_thread, 0),
             elf::R_386_TLS_IE => (self.entry(ram, in_thread)?, 0),
             elf::R_386_TLS_GOTIE => (self.entry(ram, in_thread)?, table),
             _ => return Err(unsupported(relocation)),
@@ -157,7 +162,9 @@ impl<'a> Linker<'a> {
             elf::R_ARM_GOTOFF => data(symbol, table),
             elf::R_ARM_GOT32 => data(self.entry(ram, symbol)?, table),
             elf::R_ARM_GOT_PREL => data(self.entry(ram, symbol)?, place),
-            elf::R_ARM_TLS_LE32 => data(in_thread, 0),
+            elf::R_ARM_TLS_GD32 => data(self.entry(ram, !symbol)?, place),
+            elf::R_ARM_TLS_LDM32 => data(self.entry(ram, !THREAD_POINTER)?, place),
+            elf::R_ARM_TLS_LE32 | elf::R_ARM_TLS_LDO32 => data(in_thread, 0),
             elf::R_ARM_TLS_IE32 => data(self.entry(ram, in_thread)?, place),
             _ => return Err(unsupported(relocation)),
         })
@@ -167,8 +174,9 @@ impl<'a> Linker<'a> {
         let value = symbol.wrapping_add(relocation.addend);
         let (relative, in_thread) = (value.wrapping_sub(relocation.place), value.wrapping_sub(THREAD_POINTER));
         let branch = |distance, width: u32| Ok::<_, Stop>(Patch::Word(fitting(distance, width)?, (1 << width) - 4));
+        let mut through_table = |value| fitting(self.entry(ram, value)? - self.table.start, 16).map(Patch::Half);
         Ok(match relocation.kind {
-            elf::R_PPC_NONE | elf::R_PPC_TLS => Patch::Nothing,
+            elf::R_PPC_NONE | elf::R_PPC_TLS | elf::R_PPC_TLSGD | elf::R_PPC_TLSLD => Patch::Nothing,
             elf::R_PPC_ADDR32 | elf::R_PPC_UADDR32 => Patch::Word(value, WHOLE),
             elf::R_PPC_ADDR16_LO => Patch::Half(value),
             elf::R_PPC_ADDR16_HI => Patch::Half(value >> 16),
@@ -181,10 +189,12 @@ impl<'a> Linker<'a> {
             elf::R_PPC_REL16_LO => Patch::Half(relative),
             elf::R_PPC_REL16_HI => Patch::Half(relative >> 16),
             elf::R_PPC_REL16_HA => Patch::Half(high_adjusted(relative)),
-            elf::R_PPC_GOT16 => Patch::Half(fitting(self.entry(ram, value)? - self.table.start, 16)?),
-            elf::R_PPC_TPREL16_LO => Patch::Half(in_thread),
-            elf::R_PPC_TPREL16_HA => Patch::Half(high_adjusted(in_thread)),
-            elf::R_PPC_GOT_TPREL16 => Patch::Half(fitting(self.entry(ram, in_thread)? - self.table.start, 16)?),
+            elf::R_PPC_GOT16 => through_table(value)?,
+            elf::R_PPC_TPREL16_LO | elf::R_PPC_DTPREL16_LO => Patch::Half(in_thread),
+            elf::R_PPC_TPREL16_HA | elf::R_PPC_DTPREL16_HA => Patch::Half(high_adjusted(in_thread)),
+            elf::R_PPC_GOT_TPREL16 => through_table(in_thread)?,
+            elf::R_PPC_GOT_TLSGD16 => through_table(!value)?,
+            elf::R_PPC_GOT_TLSLD16 => through_table(!THREAD_POINTER)?,
             _ => return Err(unsupported(relocation)),
         })
     }
@@ -217,8 +227,12 @@ impl<'a> Linker<'a> {
             elf::R_MIPS_GPREL32 => Patch::Word(symbol.wrapping_add(word).wrapping_sub(global_pointer), WHOLE),
             elf::R_MIPS_GOT16 if is_local => through_table(ram, high_adjusted(paired(ram)?) << 16)?,
             elf::R_MIPS_GOT16 | elf::R_MIPS_CALL16 => through_table(ram, symbol)?,
-            elf::R_MIPS_TLS_TPREL_HI16 => half(high_adjusted(in_thread.wrapping_add(low))),
-            elf::R_MIPS_TLS_TPREL_LO16 => half(in_thread.wrapping_add(low)),
+            elf::R_MIPS_TLS_TPREL_HI16 | elf::R_MIPS_TLS_DTPREL_HI16 => {
+                half(high_adjusted(in_thread.wrapping_add(low)))
+            }
+            elf::R_MIPS_TLS_TPREL_LO16 | elf::R_MIPS_TLS_DTPREL_LO16 => half(in_thread.wrapping_add(low)),
+            elf::R_MIPS_TLS_GD => through_table(ram, !symbol)?,
+            elf::R_MIPS_TLS_LDM => through_table(ram, !THREAD_POINTER)?,
             elf::R_MIPS_TLS_GOTTPREL => through_table(ram, in_thread)?,
             _ => return Err(unsupported(relocation)),
         })

@@ -118,7 +118,7 @@ impl Body<'_, '_> {
         let variables = &self.program.variables;
         let &Region { base, extent, content } =
             self.dice.pick_where(variables, |region| fits(region.content)).unwrap_or(&variables[0]);
-        Region { base: self.address_of(base, 0), extent, content }
+        Region { base: self.variable_address(base), extent, content }
     }
 
     pub fn offset(&mut self, base: Value, bytes: u32) -> Value {

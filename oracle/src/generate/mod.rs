@@ -12,6 +12,7 @@ mod control;
 mod dice;
 mod idioms;
 mod inputs;
+mod linking;
 mod members;
 mod memory;
 mod options;
@@ -98,7 +99,12 @@ pub fn program(bytes: &[u8], arch: Arch, profiles: &[Profile]) -> Module {
     let dice = &mut Dice::new(split_seed(bytes).1);
     let profile = if profiles.is_empty() { Profile::draw(dice) } else { dice.pick(profiles) };
     let mut program = Program::new(dice, arch, profile);
+    // Linking has bytes of its own, since the functions may spend all others.
+    let linking = seeded_bytes(!split_seed(bytes).0);
+    let linking = &mut Dice::new(&linking);
+    program.draw_thread_locals(linking);
     program.add_functions(dice);
+    program.draw_linking(linking);
     program.finish()
 }
 
@@ -188,7 +194,7 @@ impl Program {
         let results = &mut self.module.symbols[self.results];
         results.definition =
             Definition::Variable(Variable { size: self.results_size.max(1), initializer, ..Variable::default() });
-        (results.align, results.dso_local) = (Align::of(8), true);
+        results.align = Align::of(8);
         self.module
     }
 }

@@ -13,6 +13,7 @@ use crate::case::Flags;
 pub(super) fn draw(dice: &mut Dice, arch: Arch, fixed: &Flags) -> Flags {
     let mut flags = schedule(dice);
     flags.0.extend(dice.one_in(4).then(|| "--frame-pointer".into()));
+    flags.0.extend(dice.one_in(12).then(|| dice.pick(&["--pic", "--no-pic"]).into()));
     let restricts = dice.below(5) < 3 && !fixed.has("--reg-use") && !fixed.has("--reg-exclude");
     if let Some(target) = target::for_arch(arch).ok().filter(|_| restricts) {
         flags.0.extend(restriction(dice, target));

@@ -351,6 +351,9 @@ impl<'a> Run<'a> {
                         .ok_or_else(|| Reason::UndefinedBehaviour.because("restoring a stack that was not saved"))?,
                 )?;
             }
+            // Any value will do, since no defined program overwrites a canary.
+            Intrinsic::StackGuard => return Ok(smallvec![Cell::known(0)]),
+            Intrinsic::StackProtector => self.store(Type::I32, b, Align::WORD, &[a])?,
             Intrinsic::FrameAddress | Intrinsic::ReturnAddress => return Ok(smallvec![Cell::unknown(32)]),
             Intrinsic::ThreadLocalAddress | Intrinsic::Barrier if step.ty != Type::Void => {
                 return Ok(self.owned(args[0]));

@@ -121,7 +121,9 @@ impl Unit {
                 (encoded, PrintedFunction { symbol, text, data: data.clone() })
             })
             .unzip();
-        (emit::object(module, &format(module.arch), encoded), emit::assembly(module, &format(module.arch), printed))
+        let format =
+            Format { position_independent: module.relocation != RelocationModel::Static, ..format(module.arch) };
+        (emit::object(module, &format, encoded), emit::assembly(module, &format, printed))
     }
 
     /// Links the object and the assembly, each `copies` times over, with a C program; both must run alike.
@@ -188,7 +190,8 @@ void last(void) { printf(" last"); }
 int main(void) {
     printf("%s %s %s %s %s %s ", message(), later(), pooled(), tail, words.message, (char *)&words + words.relative);
     printf("%s %s %s %s ", packed.message, thread_text, replaced, __start_mine);
-    printf("%d%d%d", table()[1] == (char *)table, table()[0] - table()[1] == words.distance, label() == words.label);
+    char *base = RELATIVE ? (char *)table() : NULL;
+    printf("%d%d%d", base + (size_t)table()[1] == (char *)table, table()[0] - table()[1] == words.distance, label() == words.label);
     printf("%d%d%d", routine() == (char *)memmove, !words.absent, !(common[99] | zeros[99999] | thread_zeros[7]));
     printf("%d", (unsigned)zeros % 4096 == 0);
 }
@@ -239,7 +242,8 @@ fn every_kind_of_symbol_links_and_runs_alike_from_object_and_assembly() -> Resul
         for relocation in [RelocationModel::Static, RelocationModel::Pic] {
             let mut unit = everything(arch);
             unit.module.relocation = relocation;
-            let printed = unit.run(&format!("#include <string.h>\n{EVERYTHING}"), 1)?;
+            let relative = u8::from(relocation != RelocationModel::Static);
+            let printed = unit.run(&format!("#include <string.h>\n#define RELATIVE {relative}\n{EVERYTHING}"), 1)?;
             let expected = r#"first second he"l\lo lo pooled l\lo e"l\lo o lo thread strong mine 1111111 last"#;
             assert_eq!(printed, expected, "{arch}");
         }

@@ -9,6 +9,7 @@ mod generated;
 mod ia32_calls;
 mod interpreter;
 mod legalize;
+mod linking;
 mod other_compilers;
 mod reach;
 mod schedule;

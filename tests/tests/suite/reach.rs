@@ -89,6 +89,10 @@ fn a_function_longer_than_a_conditional_branch_reaches_is_relaxed() {
     // ARM's branches reach 32 MiB and have no longer form.
     for (arch, length) in [(Arch::Ia32, 100), (Arch::Ppc32, 9000), (Arch::Mips, 34_000), (Arch::Mipsel, 34_000)] {
         assert!(run(arch, &Options::default(), &long_loop(length)).long_branches >= 2, "{arch}");
+        assert!(
+            run(arch, &Options { pic: true, ..Options::default() }, &long_loop(length)).long_branches > 0,
+            "{arch}"
+        );
         assert_eq!(run(arch, &Options::default(), &long_loop(4)).long_branches, 0, "{arch}");
     }
 }

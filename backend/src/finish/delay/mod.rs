@@ -227,8 +227,11 @@ impl Filler {
     ) -> Option<(InstId, Block)> {
         let Entrance { count, live, rest } = self.blocks[from.index()];
         let code = &function.code[from];
+        // The long form of a position-independent branch destroys state.
+        let fragile = if function.is_position_independent() { machine.isa.state } else { Units::EMPTY };
         let suits = |index: usize, footprint: &mut Footprint| {
-            otherwise.is_none_or(|live| machine.is_harmless(function, code[index], footprint, live))
+            !footprint.writes.overlaps(fragile)
+                && otherwise.is_none_or(|live| machine.is_harmless(function, code[index], footprint, live))
         };
         let candidates = code.iter().take(if rest.is_some() { 1 } else { WINDOW });
         let index = machine.find_movable(function, candidates, Footprint::default(), suits).or_else(|| {

@@ -25,7 +25,7 @@ pub struct Machine<'a> {
 #[derive(Clone, Copy, Default)]
 pub struct Footprint {
     reads: Units,
-    writes: Units,
+    pub writes: Units,
     loads: bool,
     stores: bool,
     /// Whether it keeps its order with every access, whatever the addresses.

@@ -123,7 +123,9 @@ fn fits_nullary(function: &Function, op: Op, ty: Type) -> bool {
         Op::Undef | Op::Poison => ty != Type::Void,
         Op::Address(..) | Op::LabelAddress(_) | Op::Routine(_) | Op::Alloca(_) => is_address(ty),
         Op::Param(index) => ty == function.signature.params[index as usize].ty,
-        Op::Intrinsic(Intrinsic::StackSave | Intrinsic::FrameAddress | Intrinsic::ReturnAddress) => is_address(ty),
+        Op::Intrinsic(
+            Intrinsic::StackSave | Intrinsic::StackGuard | Intrinsic::FrameAddress | Intrinsic::ReturnAddress,
+        ) => is_address(ty),
         Op::Intrinsic(Intrinsic::Trap | Intrinsic::Barrier) | Op::Fence(_) | Op::Jump | Op::Unreachable => {
             ty == Type::Void
         }
@@ -205,7 +207,9 @@ fn fits_binary(function: &Function, op: Op, ty: Type, a: Type, b: Type) -> bool 
             };
             kind_fits && ty.lanes().is_none() && is_address(a) && b == ty && access.ordering.is_some()
         }
-        Op::Intrinsic(Intrinsic::VaCopy) => is_address(a) && is_address(b) && ty == Type::Void,
+        Op::Intrinsic(Intrinsic::VaCopy | Intrinsic::StackProtector) => {
+            is_address(a) && is_address(b) && ty == Type::Void
+        }
         Op::MulWide(extension) => extension != Extension::Any && a == Type::I32 && b == Type::I32 && ty == Type::I64,
         _ => false,
     }

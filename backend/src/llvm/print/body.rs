@@ -264,7 +264,13 @@ impl Body<'_, '_> {
             if matches!(intrinsic, Intrinsic::FrameAddress | Intrinsic::ReturnAddress) {
                 args.push((Type::I32, "0".into()));
             }
-            let suffix = when(!matches!(intrinsic, Intrinsic::Trap | Intrinsic::ReturnAddress), ".p0");
+            let suffix = when(
+                !matches!(
+                    intrinsic,
+                    Intrinsic::Trap | Intrinsic::ReturnAddress | Intrinsic::StackGuard | Intrinsic::StackProtector
+                ),
+                ".p0",
+            );
             let result = if ty == Type::Void { ty } else { Type::Ptr };
             let call = self.declared_call(format!("{name}{suffix}"), result, &args);
             return self.address_as(ty, call);

@@ -9,7 +9,7 @@ use super::outline::{Entity, EntityKind};
 use super::{MAX_NESTING, Parse, Parser, fail};
 use crate::ir::{
     Align, Definition, Function, Initializer, Linkage, Module, Place, Position, Signature, Symbol, SymbolData,
-    Variable, Visibility,
+    ThreadModel, Variable, Visibility,
 };
 use crate::llvm::spelling::LINKAGES;
 
@@ -107,6 +107,12 @@ impl<'t> Parser<'_, 't> {
                 b"unnamed_addr" => data.mergeable = true,
                 b"thread_local" => {
                     prefix.thread_local = true;
+                    let mut model = self.input;
+                    data.thread_model = match model.eat(b'(').then(|| model.word()) {
+                        Some(b"initialexec") => ThreadModel::InitialExec,
+                        Some(b"localexec") => ThreadModel::LocalExec,
+                        _ => ThreadModel::GeneralDynamic,
+                    };
                     self.input.skip_arguments()?;
                 }
                 b"default" | b"dso_preemptable" | b"local_unnamed_addr" | b"externally_initialized" => {}

@@ -27,6 +27,10 @@ pub(super) fn encode(site: Site<'_>, code: &mut Code) -> Result<(), Unencodable>
     let has_own_condition = row.bits >> 28 != 0;
     require(!row.info.effects.any(Effects::PSEUDO) && cond.suffix().is_some())?;
     require(!has_own_condition || cond == Cond::ALWAYS)?;
+    if let [_, Field::Sequence(linked)] = row.format {
+        let &[to, Operand::Address(referent, addend, 0)] = site.operands else { return Err(Unencodable) };
+        return linked.encode(core(to)?, site.function.referents[referent], addend, code).ok_or(Unencodable);
+    }
     let mut encoder = Encoder { site, code, operands: Cursor(site.operands), bits: row.bits };
     for &field in row.format {
         let bits = encoder.field(field)?;
@@ -121,6 +125,7 @@ impl Encoder<'_> {
                 require(count <= 16).map(|()| (first & 15) << 12 | (first >> 4) << 22 | (2 * count))
             }
             Field::Text(_) => Ok(0),
+            Field::Sequence(_) => Err(Unencodable),
         }
     }
 
@@ -165,7 +170,7 @@ impl Encoder<'_> {
     fn half(&mut self, relocation: u32) -> Bits {
         let half = match self.operands.next() {
             Operand::Imm(value) => u16::try_from(value).map_err(|_| Unencodable)?,
-            Operand::Address(referent, addend, 0) => {
+            Operand::Address(referent, addend, 0) if !self.site.function.is_position_independent() => {
                 let field = i16::try_from(addend).map_err(|_| Unencodable)?;
                 self.code.relocate(relocation, self.site.function.referents[referent], addend);
                 field as u16

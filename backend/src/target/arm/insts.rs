@@ -11,7 +11,7 @@ use object::elf::{R_ARM_CALL, R_ARM_JUMP24, R_ARM_MOVT_ABS, R_ARM_MOVW_ABS_NC};
 use self::Field::*;
 use super::operands::is_immediate;
 use super::regs::{APSR, FPSCR};
-use crate::machine::{Effects, Info, Offsets, Opcode, instructions};
+use crate::machine::{Constant, Effects, Info, Offsets, Opcode, instructions};
 
 /// A part of an instruction's assembly and encoding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +50,24 @@ pub enum Field {
     DoubleList,
     /// Text that stands for fixed bits.
     Text(&'static str),
+    /// An address, of which a sequence of instructions makes that value in the register before it.
+    Sequence(Linked),
+}
+
+/// A value that the linker decides and no single instruction holds. Its number is the piece of a constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Linked {
+    /// An address, by its distance from the code.
+    Distance,
+    /// A variable's distance from the thread pointer.
+    InThread,
+    /// That distance, from the global offset table.
+    ThreadEntry,
+    /// The address of the entry by which the dynamic linker finds a thread-local variable.
+    ResolverArgument,
+    /// An address, from the global offset table.
+    Entry = Constant::IN_TABLE,
 }
 
 /// Where a float register's number goes: the bit of its four-bit field, and its fifth bit.
@@ -179,6 +197,13 @@ instructions! { Format;
     CMP_IF = "cmp", COMPARE, 0x0150_0000, UPDATES;
     MOVW = "movw", &[Core(12), Half(LOWER_16)], 0x0300_0000, PLAIN;
     MOVT = "movt", &[Core(12), Tied(0), Half(R_ARM_MOVT_ABS.0)], 0x0340_0000, PLAIN;
+    // These four are in the order of `Linked`.
+    ADDRESS = "", &[Core(12), Sequence(Linked::Distance)], 0xe000_0000, takes(3).size(12);
+    IN_THREAD = "", &[Core(12), Sequence(Linked::InThread)], 0xe000_0000, takes(3).size(12);
+    THREAD_ENTRY = "", &[Core(12), Sequence(Linked::ThreadEntry)], 0xe000_0000, takes(6).size(16);
+    RESOLVER_ARGUMENT = "", &[Core(12), Sequence(Linked::ResolverArgument)], 0xe000_0000, takes(4).size(16);
+    TABLE_ENTRY = "", &[Core(12), Sequence(Linked::Entry)], 0xe000_0000, takes(6).size(16);
+    READ_THREAD = "mrc", &[Text("p15, 0"), Core(12), Text("c13, c0, 3")], 0x0e1d_0f70, takes(3);
 
     MUL = "mul", MULTIPLY, 0x0000_0090, takes(4);
     SMMUL = "smmul", MULTIPLY, 0x0750_f010, takes(4);
@@ -238,6 +263,7 @@ instructions! { Format;
     B_IF = "b", &[Target], 0x0a00_0000, READS.with(Effects::BRANCH).offsets(REACH);
     BX = "bx", &[Core(0)], 0x012f_ff10, JUMPS;
     LDR_PC = "ldr", &[Text("pc"), Address(Addressing::Word)], 0x0410_f000, JUMPS;
+    ADD_PC = "add", &[Text("pc"), Core(16), Core(0)], 0x0080_f000, JUMPS;
     BL = "bl", &[Symbol(R_ARM_CALL.0)], 0x0b00_0000, PLAIN.with(Effects::CALL);
     BLX = "blx", &[Core(0)], 0x012f_ff30, PLAIN.with(Effects::CALL);
     RETURN = "bx", &[Text("lr")], 0x012f_ff1e, RETURNS;

@@ -91,33 +91,37 @@ fn number(out: &mut Rewriter<'_>, to: Reg, value: i32) {
     }
 }
 
-fn address(out: &mut Rewriter<'_>, to: Reg, referent: ReferentId, addend: i32) {
-    // The relocations hold a signed halfword.
-    let near = if i16::try_from(addend).is_ok() { addend } else { addend & 0x7fff };
+fn address(out: &mut Rewriter<'_>, to: Reg, referent: ReferentId, addend: i32, piece: u8) {
+    // The relocations of the halves hold a signed halfword, which a distance lessens by up to 16. The others hold none.
+    let near = match addend {
+        _ if piece != 0 => 0,
+        -0x7ff0..0x8000 => addend,
+        _ => addend & 0x7fff,
+    };
     let address = Operand::Address(referent, near, 0);
-    halves(out, to, address, address);
+    match piece {
+        0 if !out.function.is_position_independent() => halves(out, to, address, address),
+        Constant::IN_TABLE => _ = out.emit(TABLE_ENTRY, &[Operand::def_reg(to), address]),
+        _ => _ = out.emit(Opcode(ADDRESS.0 + u16::from(piece)), &[Operand::def_reg(to), address]),
+    }
     add(out, to, to, addend - near);
-}
-
-fn bits_of(constant: Constant) -> u64 {
-    if let Constant::Bits(bits) = constant { bits } else { 0 }
 }
 
 fn word_constant(out: &mut Rewriter<'_>, to: Reg, constant: Constant) {
     match constant {
-        Constant::Address(referent, addend, _) => address(out, to, referent, addend),
-        _ => number(out, to, bits_of(constant) as i32),
+        Constant::Address(referent, addend, piece) => address(out, to, referent, addend, piece),
+        _ => number(out, to, constant.bits() as i32),
     }
 }
 
 /// The byte with which `vmov` makes a float constant, if it does.
 pub(super) fn float_immediate(is_double: bool, constant: Constant) -> Option<u8> {
-    let bits = bits_of(constant);
+    let bits = constant.bits();
     float_byte(if is_double { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() })
 }
 
 fn float_constant(out: &mut Rewriter<'_>, to: Reg, constant: Constant, temporary: Option<Reg>) {
-    let (def, bits, is_double) = (Operand::def_reg(to), bits_of(constant), is_double(to));
+    let (def, bits, is_double) = (Operand::def_reg(to), constant.bits(), is_double(to));
     if let Some(byte) = float_immediate(is_double, constant) {
         out.emit(sized(VMOV_BYTE_S, is_double), &[def, Operand::Imm(byte.into())]);
         return;
@@ -132,7 +136,7 @@ fn float_constant(out: &mut Rewriter<'_>, to: Reg, constant: Constant, temporary
         out.emit(VMOV_TO_D, &[def, word, word]);
     } else {
         let entry = out.function.pool(&bits.to_le_bytes());
-        address(out, temporary, entry, 0);
+        address(out, temporary, entry, 0, 0);
         out.emit(VLDR_D, &[def, word, Operand::Imm(0)]);
     }
 }

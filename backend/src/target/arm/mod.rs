@@ -3,6 +3,7 @@
 mod abi;
 mod encode;
 pub mod insts;
+mod linking;
 mod lower;
 mod operands;
 mod polish;

@@ -12,6 +12,11 @@ use crate::regs::Reg;
 
 pub(super) fn print(site: Site<'_>, names: &Names<'_>, text: &mut String) -> Result {
     let row = insts::row(site.inst.opcode);
+    if let ([_, Field::Sequence(linked)], &[Operand::Reg(to), Operand::Address(referent, addend, _)]) =
+        (row.format, site.operands)
+    {
+        return linked.print(ISA.bank.name(to.reg), names.address(site.function.referents[referent], addend), text);
+    }
     let (stem, types) = row.mnemonic.split_at(row.mnemonic.find('.').unwrap_or(row.mnemonic.len()));
     write!(text, "\t{stem}{}{types}", Cond(site.inst.variant).suffix().ok_or(Error)?)?;
     let mut printer = Printer { site, names, text, operands: Cursor(site.operands) };
@@ -59,6 +64,7 @@ impl Printer<'_> {
             Field::List | Field::Stacked(_) => self.list(regs::r),
             Field::DoubleList => self.list(regs::d),
             Field::Text(text) => self.text.write_str(text),
+            Field::Sequence(_) => Err(Error),
         }
     }
 

@@ -4,8 +4,9 @@
 //! registers for floats.
 
 use super::address::join;
+use super::format::Piece;
 use super::insts::*;
-use super::regs::{EAX, ECX, EDX, XMM};
+use super::regs::{EAX, EBX, ECX, EDX, XMM};
 use super::x87;
 use crate::ir::{Convention, Extent, Function, Passing, Signature, Type};
 use crate::machine::{Operand, VReg};
@@ -100,14 +101,19 @@ fn assign_result(function: &Function, signature: &Signature, is_fast: bool, out:
 }
 
 pub fn call(cx: &mut Selection<'_>, call: &CallSite<'_>) {
+    let mut table = None;
     let (opcode, target) = match (call.callee, call.is_tail) {
+        (Callee::Direct(referent), false) if cx.needs_stub(referent) => {
+            table = Some(Operand::read(cx.table_base()).fixed(EBX));
+            (CALL, Piece::Stub.of(referent, 0))
+        }
         (Callee::Direct(referent), true) => (TAIL, Operand::Address(referent, 0, 0)),
         (Callee::Direct(referent), false) => (CALL, Operand::Address(referent, 0, 0)),
         (Callee::Indirect(target), true) => (TAIL_VIA, Operand::read(target).fixed(ECX)),
         (Callee::Indirect(target), false) => (CALL_VIA, Operand::read(target).or_slot()),
     };
     let opcode = if call.assignment.callee_pops > 0 { CALL_POPPING } else { opcode };
-    cx.emit(opcode, &join([&[target], &call.operands]));
+    cx.emit(opcode, &join([&[target], table.as_slice(), &call.operands]));
     for parts in x87::values(cx, &call.special) {
         x87::pop(cx, parts, None);
     }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::format::Width;
+use super::format::{Piece, Width};
 use super::insts::{LEA, twin};
 use super::regs::{BYTE, WORD};
 use crate::ir::{Align, BinaryOp, Narrow, Op, Type, Value};
@@ -109,17 +109,15 @@ impl Sum {
             return Some(self.moved(offset));
         }
         let opened = match cx.address(value, |_| false) {
+            (Base::Referent(referent), offset) if cx.is_position_independent() => {
+                Sum { referent: Some(referent), ..self.moved(offset) }.with_base(Base::Reg(cx.table_base()))
+            }
             // The displacement of a slot is known too late to add a symbol to.
             (Base::Referent(referent), offset) if self.referent.is_none() && !self.is_in_slot() => {
                 Some(Sum { referent: Some(referent), ..self.moved(offset) })
             }
-            (slot @ Base::Slot(_), offset) if self.referent.is_none() => {
-                let sum = Sum { base: Some(slot), ..self.moved(offset) };
-                match self.base {
-                    None => Some(sum),
-                    Some(Base::Value(base)) => sum.with_register(base),
-                    Some(_) => None,
-                }
+            (base @ (Base::Slot(_) | Base::Reg(_)), offset) if self.referent.is_none() => {
+                self.moved(offset).with_base(base)
             }
             (Base::Value(_), _) if depth < MAX_DEPTH => self.plus_parts(cx, value, purpose, depth + 1),
             _ => None,
@@ -162,6 +160,16 @@ impl Sum {
         Sum { offset: self.offset.wrapping_add(offset), ..self }
     }
 
+    /// Adds a term that can only be the base.
+    fn with_base(self, base: Base) -> Option<Sum> {
+        let sum = Sum { base: Some(base), ..self };
+        match self.base {
+            None => Some(sum),
+            Some(Base::Value(other)) => sum.with_register(other),
+            Some(_) => None,
+        }
+    }
+
     fn with_register(self, value: Value) -> Option<Sum> {
         match (self.base, self.index) {
             (None, _) => Some(Sum { base: Some(Base::Value(value)), ..self }),
@@ -176,7 +184,8 @@ impl Sum {
         if let (None, Some((index, 1))) = (self.base, self.index) {
             (self.base, self.index) = (Some(Base::Value(index)), Some((index, 0)));
         }
-        let displacement = self.referent.map_or(Operand::Imm(self.offset), |it| Operand::Address(it, self.offset, 0));
+        let piece = if cx.is_position_independent() { Piece::FromTable } else { Piece::Whole };
+        let displacement = self.referent.map_or(Operand::Imm(self.offset), |it| piece.of(it, self.offset));
         let mut address = Address::new(match self.base {
             Some(Base::Slot(slot)) => cx.frame_operands(slot, self.offset),
             Some(base) => [Operand::read(cx.base_reg(base)), displacement],
@@ -209,15 +218,17 @@ pub fn at(cx: &mut Selection<'_>, base: Base, offset: i32) -> Address {
 }
 
 /// The address of an entry of a table of words.
-pub fn entry(cx: &mut Selection<'_>, table: ReferentId, index: Value) -> Address {
-    let sum = Sum { referent: Some(table), index: Some((index, 2)), ..Sum::default() };
+pub fn entry(cx: &mut Selection<'_>, table: Base, index: Value) -> Address {
+    let (base, referent) = if let Base::Referent(table) = table { (None, Some(table)) } else { (Some(table), None) };
+    let sum = Sum { base, referent, index: Some((index, 2)), offset: 0 };
     Address { memory: Memory { align: Align::WORD, alias: Alias::Invariant }, ..sum.address(cx) }
 }
 
 /// The address of constant bytes.
-pub fn pooled(function: &mut crate::machine::Function, bytes: &[u8]) -> Address {
+pub fn pooled(cx: &mut Selection<'_>, bytes: &[u8]) -> Address {
     let memory = Memory { align: Align::of(bytes.len() as u32), alias: Alias::Invariant };
-    Address { memory, ..Address::new([Operand::Absent, Operand::Address(function.pool(bytes), 0, 0)]) }
+    let base = cx.is_position_independent().then(|| Base::Reg(cx.table_base()));
+    Address { memory, ..Sum { base, referent: Some(cx.function.pool(bytes)), ..Sum::default() }.address(cx) }
 }
 
 /// An address that computes a value, if it does more than one `add` can.
@@ -248,7 +259,10 @@ pub fn computing_product(cx: &mut Selection<'_>, [a, b]: [Value; 2]) -> Option<A
 
 /// A machine value as an immediate, if it is a constant that can be one.
 pub fn immediate_of(cx: &Selection<'_>, vreg: VReg) -> Option<Operand> {
-    constant_operand(cx.function.constant(vreg)?)
+    match cx.function.constant(vreg)? {
+        Constant::Address(..) if cx.is_position_independent() => None,
+        constant => constant_operand(constant),
+    }
 }
 
 /// The immediate that holds the low word of a constant, if there is one.
@@ -293,7 +307,7 @@ pub fn place(cx: &mut Selection<'_>, value: Value) -> Source {
         _ if !is_in_memory(cx, value) => Source::Operand(cx.read(value).or_slot()),
         Op::Const(bits) => {
             let size = if cx.ty(value) == Type::F32 { 4 } else { 8 };
-            Source::Memory(pooled(cx.function, &bits.to_le_bytes()[..size]))
+            Source::Memory(pooled(cx, &bits.to_le_bytes()[..size]))
         }
         _ => Source::Memory(accessed(cx, value)),
     }

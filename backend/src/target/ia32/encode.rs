@@ -4,11 +4,12 @@ use cranelift_entity::EntityRef;
 use object::elf;
 
 use super::format::Argument::{self, Block, Immediate, Memory, Register};
-use super::format::{Family, Location, Number, Variant, Width};
+use super::format::{Family, Location, Number, Piece, THREAD_RESOLVER, Variant, Width};
 use super::insts::TABLE;
 use super::regs::{EBP, ESP};
-use crate::emit::Code;
-use crate::machine::{Form, Function, InstId, Opcode, ReferentId, Site, Unencodable};
+use crate::emit::{Code, Referent};
+use crate::machine::{Form, Function, InstId, Opcode, Site, Unencodable};
+use crate::select::OFFSET_TABLE;
 
 /// The length of the `movaps` that a `Guarded` row jumps over.
 pub const GUARDED_SIZE: u8 = 3;
@@ -18,7 +19,7 @@ trait Sink {
     fn byte(&mut self, byte: u8);
 
     /// Says that the next word takes an address.
-    fn relocate(&mut self, kind: elf::RelocationType, referent: ReferentId, addend: i32);
+    fn relocate(&mut self, kind: elf::RelocationType, referent: Referent, addend: i32);
 
     /// The distance to a block from `length` bytes ahead.
     fn distance(&self, block: crate::ir::Block, length: u32) -> Option<i32>;
@@ -31,7 +32,7 @@ impl Sink for Counter {
         self.0 += 1;
     }
 
-    fn relocate(&mut self, _: elf::RelocationType, _: ReferentId, _: i32) {}
+    fn relocate(&mut self, _: elf::RelocationType, _: Referent, _: i32) {}
 
     fn distance(&self, _: crate::ir::Block, _: u32) -> Option<i32> {
         Some(0)
@@ -45,8 +46,8 @@ impl Sink for Writer<'_> {
         self.1.u8(byte);
     }
 
-    fn relocate(&mut self, kind: elf::RelocationType, referent: ReferentId, addend: i32) {
-        self.1.relocate(kind.0, self.0.function.referents[referent], addend);
+    fn relocate(&mut self, kind: elf::RelocationType, referent: Referent, addend: i32) {
+        self.1.relocate(kind.0, referent, addend);
     }
 
     fn distance(&self, block: crate::ir::Block, length: u32) -> Option<i32> {
@@ -55,21 +56,24 @@ impl Sink for Writer<'_> {
 }
 
 pub fn encode(site: Site<'_>, code: &mut Code) -> Result<(), Unencodable> {
-    Encoder { sink: Writer(site, code), width: Width::Word }.instruction(site).ok_or(Unencodable)
+    Encoder { function: site.function, sink: Writer(site, code), width: Width::Word }
+        .instruction(site)
+        .ok_or(Unencodable)
 }
 
 /// The length of an instruction. That of an unencodable one does not matter, since encoding it fails.
 pub fn size(function: &Function, inst: InstId) -> u32 {
-    let mut encoder = Encoder { sink: Counter(0), width: Width::Word };
+    let mut encoder = Encoder { function, sink: Counter(0), width: Width::Word };
     encoder.instruction(Site::new(function, inst, &[])).map_or(0, |()| encoder.sink.0)
 }
 
-struct Encoder<S> {
+struct Encoder<'a, S> {
+    function: &'a Function,
     sink: S,
     width: Width,
 }
 
-impl<S: Sink> Encoder<S> {
+impl<S: Sink> Encoder<'_, S> {
     fn instruction(&mut self, site: Site<'_>) -> Option<()> {
         let row = TABLE.get(usize::from(site.inst.opcode.0.checked_sub(Opcode::FIRST_OWN)?))?;
         let (format, variant) = (&row.format, site.inst.variant);
@@ -107,10 +111,25 @@ impl<S: Sink> Encoder<S> {
                 self.opcode(opcode)?;
                 self.bytes(u16::try_from(value).ok()?.to_le_bytes())
             }
-            (Family::Relative, Immediate(Number { value, referent: Some(referent) }), _) => {
+            (
+                Family::Relative,
+                Immediate(Number { value, referent: Some((referent, piece @ (Piece::Whole | Piece::Stub))) }),
+                _,
+            ) => {
                 self.opcode(opcode)?;
-                self.sink.relocate(elf::R_386_PC32, referent, value.wrapping_sub(4));
-                self.bytes(value.wrapping_sub(4).to_le_bytes())
+                let kind = if piece == Piece::Stub { piece.relocation() } else { elf::R_386_PC32 };
+                self.relocated(kind, self.function.referents[referent], value.wrapping_sub(4))
+            }
+            (Family::FindTable, Register(reg, _), _) => self.find_table(reg),
+            (Family::Thread, _, Immediate(displacement)) => {
+                self.sink.byte(0x65);
+                self.mov(first, Memory(Location { base: None, index: None, displacement }))
+            }
+            (Family::Resolve, Immediate(Number { value: 0, referent: Some((variable, Piece::Whole)) }), _) => {
+                self.bytes([0x8d, 0x04, 0x1d])?;
+                self.relocated(elf::R_386_TLS_GD, self.function.referents[variable], 0)?;
+                self.opcode(0xe8)?;
+                self.relocated(elf::R_386_PLT32, Referent::Routine(THREAD_RESOLVER), -4)
             }
             (Family::Jump, Block(block), _) if site.inst.form == Form::Long => {
                 self.opcode((opcode >> 8) + condition)?;
@@ -126,6 +145,13 @@ impl<S: Sink> Encoder<S> {
             }
             _ => None,
         }
+    }
+
+    /// The addend is the distance from the `pop` to the addition's immediate.
+    fn find_table(&mut self, reg: u8) -> Option<()> {
+        self.bytes([0xe8, 0, 0, 0, 0, 0x58 + reg])?;
+        if reg == 0 { self.bytes([0x05]) } else { self.bytes([0x81, 0xc0 + reg]) }?;
+        self.relocated(elf::R_386_GOTPC, Referent::Routine(OFFSET_TABLE), if reg == 0 { 2 } else { 3 })
     }
 
     fn arithmetic(&mut self, digit: u8, first: Argument, second: Argument) -> Option<()> {
@@ -238,6 +264,12 @@ impl<S: Sink> Encoder<S> {
         match mode {
             0 if base.is_some() => Some(()),
             1 => self.bytes([displacement.value as u8]),
+            // The linker may rewrite these so that they do not read the table: `mov`, `test`, arithmetic, `call` and `jmp`.
+            _ if let Some((referent, Piece::Entry)) = displacement.referent
+                && (matches!((opcode, reg), (0x8b | 0x85, _) | (0xff, 2 | 4)) || opcode | 0x38 == 0x3b) =>
+            {
+                self.relocated(elf::R_386_GOT32X, self.function.referents[referent], displacement.value)
+            }
             _ => self.word(displacement),
         }
     }
@@ -253,10 +285,19 @@ impl<S: Sink> Encoder<S> {
     }
 
     fn word(&mut self, number: Number) -> Option<()> {
-        if let Some(referent) = number.referent {
-            self.sink.relocate(elf::R_386_32, referent, number.value);
+        match number.referent {
+            None => self.bytes(number.value.to_le_bytes()),
+            Some((_, Piece::Stub)) => None,
+            Some((_, Piece::Whole | Piece::AbsoluteThreadEntry)) if self.function.is_position_independent() => None,
+            Some((referent, piece)) => {
+                self.relocated(piece.relocation(), self.function.referents[referent], number.value)
+            }
         }
-        self.bytes(number.value.to_le_bytes())
+    }
+
+    fn relocated(&mut self, kind: elf::RelocationType, referent: Referent, addend: i32) -> Option<()> {
+        self.sink.relocate(kind, referent, addend);
+        self.bytes(addend.to_le_bytes())
     }
 
     /// One to three bytes, the most significant first.

@@ -38,7 +38,7 @@ pub fn unary(cx: &mut Selection<'_>, value: Value, op: UnaryOp) {
         _ => unreachable!("{op:?} is not legal"),
     };
     let before = [Operand::tied(result, 1), cx.read(operand)];
-    pooled(cx.function, &mask.to_le_bytes()).emit(cx, opcode, &before, &[]);
+    pooled(cx, &mask.to_le_bytes()).emit(cx, opcode, &before, &[]);
 }
 
 fn convert(cx: &mut Selection<'_>, opcode: Opcode, result: VReg, operand: Value) {

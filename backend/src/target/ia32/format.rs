@@ -1,5 +1,7 @@
 //! How a row's operands map to the arguments of an x86 instruction, for the encoder and the printer alike.
 
+use object::elf;
+
 use super::regs::{ECX, ESP, XMM, has_bytes};
 use crate::ir::Block;
 use crate::machine::{Operand, ReferentId, Unencodable};
@@ -43,6 +45,12 @@ pub enum Family {
     Jump,
     /// A short jump on the opposite condition over a `RegisterFirst` instruction.
     Guarded,
+    /// The sequence that finds the global offset table.
+    FindTable,
+    /// A load from an offset in `gs`.
+    Thread,
+    /// The sequence that asks the dynamic linker for a thread-local variable.
+    Resolve,
     /// No encoding.
     Pseudo,
 }
@@ -95,11 +103,59 @@ pub enum Field {
     Rest,
 }
 
-/// A number, plus an address if there is one.
+/// The function that the general-dynamic model calls, with its argument in `eax`.
+pub const THREAD_RESOLVER: &str = "___tls_get_addr";
+
+/// What the linker makes of an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Piece {
+    /// The address itself.
+    Whole,
+    /// Its distance from the global offset table.
+    FromTable,
+    /// The distance of its entry in that table.
+    Entry,
+    /// Its stub in the PLT.
+    Stub,
+    /// Its distance from the thread pointer.
+    InThread,
+    /// The distance from the table of the entry that holds `InThread`.
+    ThreadEntry,
+    /// The address of that entry.
+    AbsoluteThreadEntry,
+}
+
+impl Piece {
+    /// Each piece in order, with its suffix in assembly and its relocation.
+    const ALL: [(Piece, &str, elf::RelocationType); 7] = [
+        (Piece::Whole, "", elf::R_386_32),
+        (Piece::FromTable, "@GOTOFF", elf::R_386_GOTOFF),
+        (Piece::Entry, "@GOT", elf::R_386_GOT32),
+        (Piece::Stub, "@PLT", elf::R_386_PLT32),
+        (Piece::InThread, "@ntpoff", elf::R_386_TLS_LE),
+        (Piece::ThreadEntry, "@gotntpoff", elf::R_386_TLS_GOTIE),
+        (Piece::AbsoluteThreadEntry, "@indntpoff", elf::R_386_TLS_IE),
+    ];
+
+    /// This piece of an address, as an operand.
+    pub fn of(self, referent: ReferentId, addend: i32) -> Operand {
+        Operand::Address(referent, addend, self as u8)
+    }
+
+    pub(super) fn suffix(self) -> &'static str {
+        Piece::ALL[self as usize].1
+    }
+
+    pub(super) fn relocation(self) -> elf::RelocationType {
+        Piece::ALL[self as usize].2
+    }
+}
+
+/// A number, plus a piece of an address if there is one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Number {
     pub value: i32,
-    pub referent: Option<ReferentId>,
+    pub referent: Option<(ReferentId, Piece)>,
 }
 
 /// An address, with registers by their numbers and the scale as a shift.
@@ -124,7 +180,9 @@ impl Number {
     fn of(operand: Operand) -> Option<Number> {
         match operand {
             Operand::Imm(value) => Some(Number { value, referent: None }),
-            Operand::Address(referent, value, 0) => Some(Number { value, referent: Some(referent) }),
+            Operand::Address(referent, value, piece) => {
+                Some(Number { value, referent: Some((referent, Piece::ALL.get(usize::from(piece))?.0)) })
+            }
             _ => None,
         }
     }

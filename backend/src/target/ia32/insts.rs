@@ -202,6 +202,12 @@ rows! {
         => CALL_VIA_LOAD: place_first(&[Memory, Rest]);
     TAIL = "jmp", format(Family::Relative, &[Immediate, Rest]), 0xe9, RETURNING;
     TAIL_VIA = "jmp", place_first(&[Register(Word), Rest]), 0x0400_00ff, RETURNING;
+    /// `call .+5`, a `pop` of that address, and the addition of the table's distance from there.
+    FIND_TABLE = "addl", format(Family::FindTable, &[Register(Word)]), 0, FLAGS.latency(4);
+    /// A word of the thread control block.
+    LOAD_THREAD = "movl", format(Family::Thread, &[Register(Word), Immediate]), 0, load(PLAIN);
+    /// The `lea` and the call of the general-dynamic model, which the linker rewrites as one.
+    RESOLVE_THREAD = "call", format(Family::Resolve, &[Immediate, Rest]), 0, CALLING;
     RET = "ret", format(Family::Bare, &[Rest]), 0xc3, RETURNING;
     RET_POPPING = "ret", format(Family::Return, &[Immediate, Rest]), 0xc2, RETURNING;
     PUSH = "pushl", format(Family::Push, &[Source(Word)]), 0, ORDERED

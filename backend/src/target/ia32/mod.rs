@@ -8,6 +8,7 @@ mod encode;
 mod float;
 mod format;
 mod insts;
+mod linking;
 mod lower;
 mod polish;
 mod print;
@@ -21,6 +22,7 @@ use std::sync::LazyLock;
 
 use object::elf;
 
+pub use self::format::Piece;
 use self::regs::{BYTE, DOUBLE, EBP, EBX, EDI, ESI, ESP, SINGLE, WORD};
 use crate::Error;
 use crate::emit::{Code, Format, Names};

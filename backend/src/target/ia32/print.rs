@@ -3,16 +3,31 @@
 use std::fmt::{self, Write};
 
 use super::encode::GUARDED_SIZE;
-use super::format::{Argument, Family, Location, Number, Variant, Width};
+use super::format::{Argument, Family, Location, Number, THREAD_RESOLVER, Variant, Width};
 use super::insts::{code, row};
 use super::regs::{BYTE_NAMES, HALF_NAMES, WORD_NAMES, XMM_NAMES};
 use crate::emit::Names;
 use crate::machine::{Effects, Form, Site};
+use crate::select::OFFSET_TABLE;
 
 pub fn print(site: Site<'_>, names: &Names<'_>, text: &mut String) -> fmt::Result {
     let (row, variant) = (row(site.inst.opcode), site.inst.variant);
     let (family, effects) = (row.format.family, row.info.effects);
     let arguments = row.format.arguments(variant, site.operands).map_err(|_| fmt::Error)?;
+    match (family, arguments) {
+        (Family::FindTable, [Argument::Register(number, _), ..]) => {
+            let reg = WORD_NAMES[usize::from(number)];
+            return writeln!(text, "\tcall .+5\n\tpopl %{reg}\n\taddl ${OFFSET_TABLE}+1, %{reg}");
+        }
+        (Family::Thread, [Argument::Register(number, _), Argument::Immediate(offset), _]) => {
+            return writeln!(text, "\tmovl %gs:{}, %{}", offset.value, WORD_NAMES[usize::from(number)]);
+        }
+        (Family::Resolve, [Argument::Immediate(Number { referent: Some((variable, _)), .. }), ..]) => {
+            let variable = names.referent(site.function.referents[variable]);
+            return writeln!(text, "\tleal {variable}@tlsgd(,%ebx,1), %eax\n\tcall {THREAD_RESOLVER}@PLT");
+        }
+        _ => {}
+    }
     let suffix = match row.format.variant {
         Variant::Condition if family == Family::Guarded => {
             writeln!(text, "\tj{} .+{}", code::NAMES[usize::from(variant ^ 1)], 2 + GUARDED_SIZE)?;
@@ -70,8 +85,9 @@ impl Printer<'_> {
 
     fn number(&mut self, Number { value, referent }: Number) -> fmt::Result {
         match referent {
-            Some(referent) => {
-                write!(self.text, "{}", self.names.address(self.site.function.referents[referent], value))
+            Some((referent, piece)) => {
+                let address = self.names.address(self.site.function.referents[referent], value);
+                write!(self.text, "{address}{}", piece.suffix())
             }
             None => write!(self.text, "{value}"),
         }

@@ -5,7 +5,9 @@ use super::insts::*;
 use super::regs::{EAX, EBP, ECX, EDX, ESP, WORD};
 use super::{choose, compare, float, store, x87};
 use crate::Error;
-use crate::ir::{BinaryOp, Extension, Flags, Intrinsic, Narrow, Op, Ordering, TernaryOp, Type, UnaryOp, Value};
+use crate::ir::{
+    BinaryOp, Extension, Flags, Intrinsic, Narrow, Op, Ordering, TableId, TernaryOp, Type, UnaryOp, Value,
+};
 use crate::machine::{Constant, Opcode, Operand, Slot, VReg};
 use crate::select::{Base, Selection};
 
@@ -29,10 +31,7 @@ pub fn select(cx: &mut Selection<'_>, value: Value) -> Result<(), Error> {
             let ([operand], def) = (cx.args(value), cx.def(value));
             address::narrow_place(cx, operand, narrow).emit(cx, extending(narrow, Extension::Sign), &[def], &[]);
         }
-        Op::JumpTable(table) => {
-            let ([index], table) = (cx.args(value), cx.jump_table(table));
-            address::entry(cx, table, index).emit(cx, JMP_VIA_LOAD, &[], &[]);
-        }
+        Op::JumpTable(table) => jump_through(cx, table, cx.ir.args(value)[0]),
         Op::IndirectJump => _ = place(cx, cx.ir.args(value)[0]).emit(cx, JMP_VIA, &[], &[]),
         Op::Fence(Ordering::SeqCst) => _ = cx.emit(MFENCE, &[]),
         // The machine lets only a load pass an earlier store, which every weaker ordering allows.
@@ -46,6 +45,22 @@ pub fn select(cx: &mut Selection<'_>, value: Value) -> Result<(), Error> {
         op => unreachable!("{op:?} is not legal"),
     }
     Ok(())
+}
+
+fn jump_through(cx: &mut Selection<'_>, table: TableId, index: Value) {
+    let table = Base::Referent(cx.jump_table(table));
+    if !cx.is_position_independent() {
+        address::entry(cx, table, index).emit(cx, JMP_VIA_LOAD, &[], &[]);
+        return;
+    }
+    let (start, target) = (cx.base_reg(table), cx.temporary(WORD));
+    address::entry(cx, Base::Reg(start), index).emit(
+        cx,
+        ADD_LOAD,
+        &[Operand::tied(target, 1), Operand::read(start)],
+        &[],
+    );
+    cx.emit(JMP_VIA, &[Operand::read(target)]);
 }
 
 fn intrinsic(cx: &mut Selection<'_>, value: Value, op: Intrinsic) -> Result<(), Error> {
@@ -68,10 +83,7 @@ fn intrinsic(cx: &mut Selection<'_>, value: Value, op: Intrinsic) -> Result<(), 
             address::at(cx, Base::Slot(Slot::INCOMING), -4).emit(cx, MOV_LOAD, &[def], &[]);
         }
         Intrinsic::Trap => _ = cx.emit(UD2, &[]),
-        Intrinsic::ThreadLocalAddress => {
-            return Err(Error::input(cx.ir.position(value), "thread-local storage is not supported"));
-        }
-        Intrinsic::VaCopy | Intrinsic::Barrier => unreachable!("{op:?} does not reach a target"),
+        _ => unreachable!("{op:?} does not reach a target"),
     }
     Ok(())
 }

@@ -86,7 +86,7 @@ pub fn push(cx: &mut Selection<'_>, parts: &[VReg]) {
         _ => None,
     });
     let from = match constant {
-        Some(bits) => address::pooled(cx.function, &bits.to_le_bytes()[..4 << size]),
+        Some(bits) => address::pooled(cx, &bits.to_le_bytes()[..4 << size]),
         None => {
             let memory = memory(cx, parts, None);
             (0..).step_by(4).zip(parts).for_each(|(at, &part)| store_whole(cx, part, &memory.clone().plus(at)));

@@ -11,14 +11,13 @@
 
 use object::elf::{R_MIPS_26, R_MIPS_HI16, R_MIPS_LO16};
 
-use super::insts::{self, B, Field, HIGH, LOW, PREDICATES, TAIL_J};
+use super::far;
+use super::insts::{self, ADDIU, B, ENTRY, Field, GP_DISP, GP_DISTANCE, HIGH, LOW, PREDICATES, TAIL_J, THREAD_HIGH};
 use super::regs::{GPR, numbered};
 use crate::emit::{Code, Referent};
 use crate::machine::{Effects, Form, Opcode, Operand, Site, Unencodable};
 use crate::regs::Class;
 
-/// How far the inverse branch of a long form goes, from its own start.
-pub(super) const OVER_THE_JUMP: i32 = 12;
 /// The size of the region within which `j` and `jal` go.
 const REGION: i32 = 1 << 28;
 
@@ -26,19 +25,28 @@ pub(super) fn encode(site: Site<'_>, big_endian: bool, code: &mut Code) -> Resul
     let mut encoder = Encoder { site, big_endian, operands: site.operands.iter(), code };
     let opcode = site.inst.opcode;
     if site.inst.form != Form::Long {
-        return encoder.instruction(opcode);
+        return if opcode == GP_DISTANCE { encoder.gp_distance() } else { encoder.instruction(opcode) };
     }
     let Some(&Operand::Block(_)) = site.operands.last().filter(|_| insts::row(opcode).info.long_size > 0) else {
         return Err(Unencodable);
     };
+    let target = encoder.block_offset(site.operands[site.operands.len() - 1])?;
+    if site.function.is_position_independent() {
+        far::words(target.wrapping_sub(encoder.code.offset()) as i32).into_iter().for_each(|word| encoder.word(word));
+        return encoder.instruction(opcode);
+    }
     if opcode != B {
         encoder.instruction(insts::inverse(opcode))?;
         encoder.word(0);
     }
-    let target = encoder.block_offset(site.operands[site.operands.len() - 1])?;
     let field = encoder.jump(Referent::Start, target as i32)?;
     encoder.word(insts::row(TAIL_J).bits | field);
     Ok(())
+}
+
+/// How far the branch within a long form goes, from its own start.
+pub(super) fn long_distance(site: Site<'_>) -> i32 {
+    if site.function.is_position_independent() { far::BACK } else { 12 }
 }
 
 struct Encoder<'a> {
@@ -89,8 +97,10 @@ impl Encoder<'_> {
             }
             Field::Target => {
                 let target = self.next().and_then(|operand| self.block_offset(operand))?;
-                let is_long = self.site.inst.form == Form::Long;
-                let distance = if is_long { OVER_THE_JUMP } else { target.wrapping_sub(self.code.offset()) as i32 };
+                let distance = match self.site.inst.form {
+                    Form::Long => long_distance(self.site),
+                    _ => target.wrapping_sub(self.code.offset()) as i32,
+                };
                 ensure(insts::row(B).info.offsets.contains(distance), (distance.wrapping_sub(4) >> 2) as u32 & 0xffff)
             }
             Field::Symbol => match self.next()? {
@@ -130,14 +140,30 @@ impl Encoder<'_> {
         match self.next()? {
             Operand::Imm(value) if piece == LOW => ensure(insts::is_signed_half(value), value as u32 & 0xffff),
             Operand::Imm(value) => ensure(u16::try_from(value).is_ok(), value as u32),
-            Operand::Address(referent, addend, found) if found == piece => {
-                let (high, low) = insts::split(addend);
-                let (kind, bits) = if piece == LOW { (R_MIPS_LO16, low) } else { (R_MIPS_HI16, high >> 16) };
+            Operand::Address(referent, addend, found) if matches!(found, HIGH | THREAD_HIGH) == (piece == HIGH) => {
+                let ((high, low), (_, kind)) = (insts::split(addend), insts::spelling(found).ok_or(Unencodable)?);
+                let bits = match found {
+                    HIGH if self.site.function.is_position_independent() => return Err(Unencodable),
+                    HIGH | ENTRY => high >> 16,
+                    LOW => low,
+                    _ => ensure(addend == 0, 0)? as i32,
+                };
                 self.code.relocate(kind.0, *self.site.function.referents.get(referent).ok_or(Unencodable)?, addend);
                 Ok(bits as u32 & 0xffff)
             }
             _ => Err(Unencodable),
         }
+    }
+
+    /// The addend moves the distance back from the `lui` to the function's start.
+    fn gp_distance(&mut self) -> Result<(), Unencodable> {
+        let (number, addend) = (self.register(GPR)?, self.code.offset() as i32);
+        let (high, low) = insts::split(addend);
+        self.code.relocate(R_MIPS_HI16.0, Referent::Routine(GP_DISP), addend);
+        self.word(insts::row(GP_DISTANCE).bits | number << 16 | high as u32 >> 16);
+        self.code.relocate(R_MIPS_LO16.0, Referent::Routine(GP_DISP), addend);
+        self.word(insts::row(ADDIU).bits | number << 21 | number << 16 | low as u32 & 0xffff);
+        Ok(())
     }
 
     fn block_offset(&self, operand: Operand) -> Result<u32, Unencodable> {
@@ -150,6 +176,7 @@ impl Encoder<'_> {
     /// The field of a `j` or `jal`.
     fn jump(&mut self, referent: Referent, addend: i32) -> Result<u32, Unencodable> {
         self.code.relocate(R_MIPS_26.0, referent, addend);
+        ensure(!self.site.function.is_position_independent(), 0)?;
         ensure((0..REGION).contains(&addend) && addend % 4 == 0, addend as u32 >> 2)
     }
 }

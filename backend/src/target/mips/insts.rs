@@ -5,6 +5,8 @@
 
 #![expect(missing_docs, reason = "most rows are named as in the architecture manual")]
 
+use object::elf;
+
 use self::Field::*;
 use super::regs::{DOUBLE, FCC, GPR, HI, LO, RA, SINGLE};
 use crate::machine::{Effects, Info, Offsets, Opcode, instructions};
@@ -19,11 +21,11 @@ pub enum Field {
     Twice,
     /// A use of the register that the first operand defines. It is neither printed nor encoded.
     Tied,
-    /// A signed halfword, or the [`LOW`] piece of an address.
+    /// A signed halfword, or a piece of an address that is one.
     Signed,
     /// An unsigned halfword.
     Unsigned,
-    /// An unsigned halfword, or the [`HIGH`] piece of an address.
+    /// An unsigned halfword, or the upper half of an address.
     Upper,
     /// The amount of a shift.
     Amount,
@@ -52,6 +54,36 @@ pub type Format = &'static [Field];
 pub const HIGH: u8 = 1;
 /// The piece of an address that `%lo` stands for.
 pub const LOW: u8 = 2;
+/// `%got`: the offset from the global pointer of the entry that holds it, or for a local symbol its [`HIGH`] piece.
+pub const ENTRY: u8 = 3;
+/// `%call16`: the offset of an entry that serves only calls, and so may be bound lazily.
+pub const CALL_ENTRY: u8 = 4;
+/// `%tprel_hi`: the upper half of its distance from the thread pointer.
+pub const THREAD_HIGH: u8 = 5;
+/// `%tprel_lo`: the lower half.
+pub const THREAD_LOW: u8 = 6;
+/// `%gottprel`: the offset of the entry that holds that distance.
+pub const THREAD_ENTRY: u8 = 7;
+/// `%tlsgd`: the offset of the entry by which the dynamic linker finds it.
+pub const RESOLVER_ARGUMENT: u8 = 8;
+
+/// The operator in assembly and the relocation of a piece.
+pub(super) fn spelling(piece: u8) -> Option<(&'static str, elf::RelocationType)> {
+    Some(match piece {
+        HIGH => ("hi", elf::R_MIPS_HI16),
+        LOW => ("lo", elf::R_MIPS_LO16),
+        ENTRY => ("got", elf::R_MIPS_GOT16),
+        CALL_ENTRY => ("call16", elf::R_MIPS_CALL16),
+        THREAD_HIGH => ("tprel_hi", elf::R_MIPS_TLS_TPREL_HI16),
+        THREAD_LOW => ("tprel_lo", elf::R_MIPS_TLS_TPREL_LO16),
+        THREAD_ENTRY => ("gottprel", elf::R_MIPS_TLS_GOTTPREL),
+        RESOLVER_ARGUMENT => ("tlsgd", elf::R_MIPS_TLS_GD),
+        _ => return None,
+    })
+}
+
+/// The symbol whose `%hi` and `%lo` are the distance to the global pointer from the `lui` that takes the first.
+pub(super) const GP_DISP: &str = "_gp_disp";
 
 /// The float comparisons. An index is the set of outcomes that make it true: 1 unordered, 2 equal, 4 less.
 pub const PREDICATES: [&str; 8] = ["f", "un", "eq", "ueq", "olt", "ult", "ole", "ule"];
@@ -219,6 +251,9 @@ instructions! { Format;
     READ_SP = "move", &[RD, RS], 0x25, SIDE;
     WRITE_SP = "move", &[RD, RS], 0x25, SIDE.with(Effects::MOVES_STACK);
     LOWER_SP = "subu", &[RD, RS, RT], 0x23, SIDE.with(Effects::MOVES_STACK);
+    /// A `lui` and an `addiu` of the global pointer's distance from the function's start.
+    GP_DISTANCE = "lui", &[RT], 0x3c00_0000, SIDE.size(8);
+    READ_THREAD = "rdhwr", &[RT, Text("$29")], 0x7c00_e83b, SIDE;
     SYNC = "sync", &[], 0x0f, SIDE;
     BREAK = "break", &[], 0x0d, SIDE;
 }

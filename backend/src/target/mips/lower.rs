@@ -27,7 +27,7 @@ pub(super) fn lower(inst: InstId, big_endian: bool, out: &mut Rewriter<'_>) {
             let temporary = temporary.first().and_then(|operand| operand.reg());
             match class {
                 GPR => word_constant(out, to.reg, constant),
-                DOUBLE => double_constant(out, to.reg, bits_of(constant), temporary, big_endian),
+                DOUBLE => double_constant(out, to.reg, constant.bits(), temporary, big_endian),
                 _ => {
                     temporary.inspect(|&word| word_constant(out, word, constant));
                     out.emit(MTC1_S, &[operands[0], Operand::read_reg(temporary.unwrap_or(ZERO))]);
@@ -78,12 +78,8 @@ fn number(out: &mut Rewriter<'_>, to: Reg, value: i32) {
     }
 }
 
-fn bits_of(constant: Constant) -> u64 {
-    if let Constant::Bits(bits) = constant { bits } else { 0 }
-}
-
 fn word_constant(out: &mut Rewriter<'_>, to: Reg, constant: Constant) {
-    let Constant::Address(referent, addend, piece) = constant else { return number(out, to, bits_of(constant) as i32) };
+    let Constant::Address(referent, addend, piece) = constant else { return number(out, to, constant.bits() as i32) };
     out.emit(LUI, &[Operand::def_reg(to), Operand::Address(referent, addend, HIGH)]);
     if piece != HIGH {
         define(out, ADDIU, to, to, Operand::Address(referent, addend, LOW));
@@ -91,9 +87,11 @@ fn word_constant(out: &mut Rewriter<'_>, to: Reg, constant: Constant) {
 }
 
 fn double_constant(out: &mut Rewriter<'_>, to: Reg, bits: u64, temporary: Option<Reg>, big_endian: bool) {
-    let Some(base) = temporary else {
+    // Position-independent code has already loaded each double whose low word is not zero.
+    let Some(base) = temporary.filter(|_| !out.function.is_position_independent()) else {
+        temporary.inspect(|&high| number(out, high, (bits >> 32) as i32));
         out.emit(MTC1_D, &[Operand::def_reg(to), Operand::read_reg(ZERO)]);
-        return define(out, MTHC1, to, ZERO, Operand::read_reg(to));
+        return define(out, MTHC1, to, temporary.unwrap_or(ZERO), Operand::read_reg(to));
     };
     let entry = out.function.pool(&if big_endian { bits.to_be_bytes() } else { bits.to_le_bytes() });
     word_constant(out, base, Constant::Address(entry, 0, HIGH));

@@ -1,10 +1,11 @@
 //! MIPS32 release 2 in either byte order, under o32 with FPXX.
 //!
-//! The code has a fixed address but follows the calling rules of position-independent code (`cpic`), so that it links
+//! Code at a fixed address follows the calling rules of position-independent code (`cpic`), so that it links
 //! with a C library that has none.
 
 mod abi;
 mod encode;
+mod far;
 pub mod insts;
 mod lower;
 mod polish;
@@ -20,8 +21,8 @@ use self::regs::{AT, DOUBLE, FP, GPR, RA, SINGLE, SP, ZERO, d, r};
 use crate::emit::{Code, ExtraSection, Format, Names};
 use crate::ir::Align;
 use crate::machine::{
-    Bytes, Constant, ConstantCost, Description, FrameRules, Function, InstId, Isa, Offsets, ReturnAddress, Rewriter,
-    Saving, Site, Target, Unencodable, ValueClasses,
+    Bytes, Constant, ConstantCost, Description, Form, FrameRules, Function, InstId, Isa, Offsets, ReturnAddress,
+    Rewriter, Saving, Site, Target, Unencodable, ValueClasses,
 };
 use crate::regs::{Class, Reg};
 
@@ -70,6 +71,8 @@ fn isa(big_endian: bool) -> Isa {
     Isa::new(description, insts::TABLE)
 }
 
+/// The line of the preamble that position-independent code lacks.
+const FIXED_ADDRESS: &str = "\t.option pic0\n";
 const PREAMBLE: &str = "\t.module arch=mips32r2\n\t.module fp=xx\n\t.module nooddspreg\n\t.nan legacy\n\t.abicalls\n\
                         \t.option pic0\n\t.set noreorder\n\t.set nomacro\n\t.set noat\n";
 
@@ -99,7 +102,7 @@ fn format(big_endian: bool) -> Format {
     Format {
         e_flags: elf::EF_MIPS_ARCH_32R2.0 | elf::EF_MIPS_ABI_O32.0 | elf::EF_MIPS_CPIC.0 | elf::EF_MIPS_NOREORDER.0,
         big_endian,
-        paired_relocations: &[(elf::R_MIPS_HI16.0, elf::R_MIPS_LO16.0)],
+        paired_relocations: &[(elf::R_MIPS_HI16.0, elf::R_MIPS_LO16.0), (elf::R_MIPS_GOT16.0, elf::R_MIPS_LO16.0)],
         extra_sections: vec![abi_flags, attributes],
         preamble: PREAMBLE.into(),
         ..Format::new(elf::EM_MIPS.0, elf::R_MIPS_32.0, R_MIPS_PC32)
@@ -132,6 +135,15 @@ impl Target for Mips {
 
     fn bytes(&self, function: &Function, inst: InstId) -> Option<Bytes> {
         polish::bytes(function, inst)
+    }
+
+    fn size(&self, function: &Function, inst: InstId) -> u32 {
+        let info = &self.isa().row(function[inst].opcode).info;
+        match function[inst].form {
+            Form::Long if function.is_position_independent() => far::SIZE,
+            Form::Long => info.long_size.into(),
+            _ => info.size.into(),
+        }
     }
 
     fn encode(&self, site: Site<'_>, code: &mut Code) -> Result<(), Unencodable> {

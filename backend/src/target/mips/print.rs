@@ -2,15 +2,24 @@
 
 use std::fmt::{self, Display, Error, Result, Write};
 
-use super::encode::OVER_THE_JUMP;
-use super::insts::{self, B, Field, HIGH, LOW, PREDICATES};
+use super::encode::long_distance;
+use super::far;
+use super::insts::{self, B, Field, GP_DISP, GP_DISTANCE, PREDICATES};
 use super::regs::{GPR, NAMES, numbered};
 use crate::emit::Names;
 use crate::machine::{Form, Opcode, Operand, Site};
 
 pub(super) fn print(site: Site<'_>, names: &Names<'_>, text: &mut String) -> Result {
     let (printer, opcode) = (Printer { site, names }, site.inst.opcode);
+    if opcode == GP_DISTANCE {
+        let reg = printer.operand(site.operands.first());
+        return writeln!(text, "\tlui\t{reg}, %hi({GP_DISP}+(.-1b))\n\taddiu\t{reg}, {reg}, %lo({GP_DISP}+(.-4-1b))");
+    }
     if site.inst.form != Form::Long {
+        return printer.instruction(opcode, text);
+    }
+    if site.function.is_position_independent() {
+        far::print(printer.operand(site.operands.last()), text)?;
         return printer.instruction(opcode, text);
     }
     if opcode != B {
@@ -49,7 +58,7 @@ impl Printer<'_> {
             match field {
                 Field::Address => write!(text, "{1}({0})", next(), next()),
                 Field::Extracted | Field::Inserted => write!(text, "{}, {}", next(), next()),
-                Field::Target if self.site.inst.form == Form::Long => write!(text, ".+{OVER_THE_JUMP}"),
+                Field::Target if self.site.inst.form == Form::Long => write!(text, ".{:+}", long_distance(self.site)),
                 Field::Link => text.write_str("$ra"),
                 Field::Text(fixed) => text.write_str(fixed),
                 _ => write!(text, "{}", next()),
@@ -68,10 +77,9 @@ impl Printer<'_> {
             Operand::Block(block) => self.names.block(block).fmt(f),
             Operand::Address(referent, addend, piece) => {
                 let address = self.names.address(self.site.function.referents[referent], addend);
-                match piece {
-                    HIGH => write!(f, "%hi({address})"),
-                    LOW => write!(f, "%lo({address})"),
-                    _ => address.fmt(f),
+                match insts::spelling(piece) {
+                    Some((operator, _)) => write!(f, "%{operator}({address})"),
+                    None => address.fmt(f),
                 }
             }
             _ => Err(Error),

@@ -26,6 +26,8 @@ pub const AT: Reg = r(1);
 pub const V0: Reg = r(2);
 /// The register in which position-independent code expects its own address.
 pub const T9: Reg = r(25);
+/// The global pointer.
+pub const GP: Reg = r(28);
 /// The stack pointer.
 pub const SP: Reg = r(29);
 /// The frame pointer.
@@ -77,7 +79,7 @@ pub(super) fn bank() -> Bank {
     for (&double, halves) in doubles.iter().zip(singles.chunks(2)) {
         bank.made_of(double, &[("sub_lo", halves[0]), ("sub_hi", halves[1])]);
     }
-    // Under o32 any callee may destroy `gp`, and code at a fixed address has no use for it. `ra` costs a save.
+    // Under o32 any callee may destroy `gp`, and only some calls expect a value in it. `ra` costs a save.
     let words = [1, 3, 2].into_iter().chain(8..16).chain([24, 28, 25, 7, 6, 5, 4, 31]).chain(16..24).chain([30]);
     bank.class("gpr", &[Type::I32], words.map(r));
     bank.class("single", &[Type::F32], (0..32).step_by(2).map(f));

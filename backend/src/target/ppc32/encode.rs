@@ -4,9 +4,13 @@ use cranelift_entity::EntityRef;
 use object::elf;
 
 use super::format::{Cond, Field, File, RECORD, Variant, piece};
-use super::insts::{B, BC, row};
-use crate::emit::Code;
+use super::insts::{B, BC, FIND_ANCHOR, row};
+use crate::emit::{Code, Referent};
 use crate::machine::{Effects, Form, Offsets, Opcode, Operand, Site, Unencodable};
+use crate::select::THREAD_RESOLVER;
+
+/// `bcl 20, 31, .+4`, which processors know not to be a call.
+const LINK_TO_NEXT: u32 = 0x429f_0005;
 
 pub(super) fn encode(site: Site<'_>, code: &mut Code) -> Result<(), Unencodable> {
     let word = word(site, code).ok_or(Unencodable)?;
@@ -47,6 +51,9 @@ fn word(site: Site<'_>, code: &mut Code) -> Option<u32> {
     for (&field, &operand) in row.format.fields.iter().zip(operands) {
         word |= bits(field, operand, site, row.info.offsets, code)?;
     }
+    if opcode == FIND_ANCHOR {
+        set_anchor(code)?;
+    }
     // A load that updates its base cannot also load into it.
     let is_invalid =
         row.info.effects.any(Effects::LOAD) && operands.len() == 4 && operands[0].reg() == operands[1].reg();
@@ -72,16 +79,59 @@ fn bits(field: Field, operand: Operand, site: Site<'_>, reach: Offsets, code: &m
             reach.contains(distance as i32).then_some(distance & (reach.max - reach.min) as u32)
         }
         (_, Operand::Address(referent, addend, piece)) => {
-            let (kind, offset) = match (field, piece) {
-                (Field::Callee, 0) => (elf::R_PPC_REL24, 0),
-                (Field::Displacement | Field::Signed | Field::Unsigned, piece::LOW) => (elf::R_PPC_ADDR16_LO, 2),
-                (Field::Signed, piece::HIGH) => (elf::R_PPC_ADDR16_HI, 2),
-                (Field::Signed, piece::ADJUSTED) => (elf::R_PPC_ADDR16_HA, 2),
-                _ => return None,
-            };
-            code.relocate_at(code.offset() + offset, kind.0, *site.function.referents.get(referent)?, addend);
-            Some(0)
+            let is_absolute = matches!(piece, piece::LOW | piece::HIGH | piece::ADJUSTED);
+            let referent = *site.function.referents.get(referent)?;
+            relocate(field, referent, addend, piece, code)?;
+            (!(is_absolute && site.function.is_position_independent())).then_some(0)
         }
         _ => None,
     }
+}
+
+fn relocate(field: Field, referent: Referent, mut addend: i32, piece: u8, code: &mut Code) -> Option<()> {
+    let (kind, offset) = match (field, piece) {
+        (Field::Callee, 0) => (elf::R_PPC_REL24, 0),
+        (Field::Displacement | Field::Signed | Field::Unsigned, piece::LOW) => (elf::R_PPC_ADDR16_LO, 2),
+        (Field::Signed, piece::HIGH) => (elf::R_PPC_ADDR16_HI, 2),
+        (Field::Signed, piece::ADJUSTED) => (elf::R_PPC_ADDR16_HA, 2),
+        (Field::Displacement | Field::Signed, piece::DISTANCE_LOW) => (elf::R_PPC_REL16_LO, 2),
+        (Field::Signed, piece::DISTANCE_ADJUSTED) => (elf::R_PPC_REL16_HA, 2),
+        _ if addend != 0 => return None,
+        (Field::Displacement, piece::ENTRY) => (elf::R_PPC_GOT16, 2),
+        (Field::Callee, piece::STUB) => (elf::R_PPC_PLTREL24, 0),
+        (Field::Signed, piece::THREAD_LOW) => (elf::R_PPC_TPREL16_LO, 2),
+        (Field::Signed, piece::THREAD_ADJUSTED) => (elf::R_PPC_TPREL16_HA, 2),
+        (Field::Displacement, piece::THREAD_ENTRY) => (elf::R_PPC_GOT_TPREL16, 2),
+        (Field::Thread, piece::THREAD_MARK) => (elf::R_PPC_TLS, 0),
+        (Field::Signed, piece::RESOLVER_ARGUMENT) => (elf::R_PPC_GOT_TLSGD16, 2),
+        (Field::Callee, piece::RESOLVER) => (elf::R_PPC_TLSGD, 0),
+        _ => return None,
+    };
+    let place = code.offset() + offset;
+    if counts_from_anchor(kind.0) {
+        addend = addend.wrapping_add_unsigned(place).wrapping_sub_unsigned(code.anchor.unwrap_or(0));
+    }
+    code.relocate_at(place, kind.0, referent, addend);
+    if piece == piece::RESOLVER {
+        code.relocate(elf::R_PPC_PLTREL24.0, Referent::Routine(THREAD_RESOLVER), 0);
+    }
+    Some(())
+}
+
+fn counts_from_anchor(kind: u32) -> bool {
+    kind == elf::R_PPC_REL16_LO.0 || kind == elf::R_PPC_REL16_HA.0
+}
+
+/// Appends the `bcl` that the anchor follows, and completes the distances that are laid out before it.
+fn set_anchor(code: &mut Code) -> Option<()> {
+    if code.anchor.is_some() {
+        return None;
+    }
+    code.u32_be(LINK_TO_NEXT);
+    let anchor = code.offset();
+    for relocation in code.relocations.iter_mut().filter(|relocation| counts_from_anchor(relocation.kind)) {
+        relocation.addend = relocation.addend.wrapping_sub_unsigned(anchor);
+    }
+    code.anchor = Some(anchor);
+    Some(())
 }

@@ -84,6 +84,8 @@ pub enum Field {
     Target,
     /// A symbol to branch to.
     Callee,
+    /// The thread pointer as a second source, with the mark by which the linker finds the instruction.
+    Thread,
 }
 
 /// The pieces of an address.
@@ -94,6 +96,26 @@ pub mod piece {
     pub const HIGH: u8 = 2;
     /// `@ha`: the high half that goes with a low half read as signed.
     pub const ADJUSTED: u8 = 3;
+    /// The low half of its distance from the function's anchor.
+    pub const DISTANCE_LOW: u8 = 4;
+    /// The high half that goes with that.
+    pub const DISTANCE_ADJUSTED: u8 = 5;
+    /// `@got`: the offset of its entry in the global offset table.
+    pub const ENTRY: u8 = 6;
+    /// `@plt`: its stub.
+    pub const STUB: u8 = 7;
+    /// `@tprel@l`: the low half of its distance from the thread pointer.
+    pub const THREAD_LOW: u8 = 8;
+    /// `@tprel@ha`: the high half that goes with that.
+    pub const THREAD_ADJUSTED: u8 = 9;
+    /// `@got@tprel`: the offset of the entry that holds that distance.
+    pub const THREAD_ENTRY: u8 = 10;
+    /// `@tls`: marks the addition of that distance.
+    pub const THREAD_MARK: u8 = 11;
+    /// `@got@tlsgd`: the offset of the entry by which the dynamic linker finds it.
+    pub const RESOLVER_ARGUMENT: u8 = 12;
+    /// The stub of the function that takes that entry.
+    pub const RESOLVER: u8 = 13;
 }
 
 /// That a bit of the condition register is set or clear: twice the bit's number, plus one for clear. A variant only

@@ -154,6 +154,11 @@ instructions! { Format;
     MFCR = "mfcr", plain(&[RT]), integer(19), PLAIN.reads(&[CR0]);
     MFLR = "mflr", plain(&[RT]), integer(339) | 8 << 16, PLAIN.reads(&[LR]);
     MTLR = "mtlr", plain(&[RT]), integer(467) | 8 << 16, PLAIN.writes(&[LR]).latency(2);
+    /// Follows a `bcl` to itself, and so gives its own address.
+    FIND_ANCHOR = "mflr", plain(&[RT]), integer(339) | 8 << 16, PLAIN.with(Effects::ANCHOR).writes(&[LR]).size(8);
+    // The linker rewrites these two, so no peephole may.
+    ADDI_THREAD = "addi", plain(&[RT, Base, Signed]), primary(14), PLAIN;
+    ADD_THREAD = "add", plain(&[RT, Base, Thread]), integer(266) | 2 << 11, PLAIN;
     MTCTR = "mtctr", plain(&[RT]), integer(467) | 9 << 16, PLAIN.writes(&[CTR]).latency(2);
 
     MR_IF = "mr", guarded(&[RA, MOVED, Same(0)]), integer(444), GUARDED;

@@ -6,7 +6,7 @@ use super::format::{Cond, is_short, piece, signed_halves};
 use super::insts::*;
 use super::regs::{DOUBLE, FP, HAS_FLOATS, LR, R0, SCRATCH, SINGLE, SP, is_float};
 use crate::machine::Operand::{Absent, Address, Imm, OnStack};
-use crate::machine::{Constant, Inst, InstId, Opcode, Operand, Rewriter};
+use crate::machine::{Constant, Function, Inst, InstId, Opcode, Operand, ReferentId, Rewriter};
 use crate::regs::{Class, Reg};
 
 pub(super) fn lower(inst: InstId, out: &mut Rewriter<'_>) {
@@ -24,7 +24,7 @@ pub(super) fn lower(inst: InstId, out: &mut Rewriter<'_>) {
         (Opcode::COPY, &[Operand::Reg(to), Operand::Constant(value), ref rest @ ..]) => {
             let constant = out.function.constant(value).expect("the source is a constant");
             match rest.first().and_then(|temporary| temporary.reg()) {
-                Some(temporary) => float_constant(out, to.reg, class, bits_of(constant), temporary),
+                Some(temporary) => float_constant(out, to.reg, class, constant.bits(), temporary),
                 None => word_constant(out, to.reg, constant),
             }
         }
@@ -83,28 +83,29 @@ fn number(out: &mut Rewriter<'_>, to: Reg, value: i32) {
     }
 }
 
-fn bits_of(constant: Constant) -> u64 {
-    if let Constant::Bits(bits) = constant { bits } else { 0 }
-}
-
 fn word_constant(out: &mut Rewriter<'_>, to: Reg, constant: Constant) {
     match constant {
         Constant::Address(referent, addend, 0) => {
             halves(out, to, Address(referent, addend, piece::HIGH), Address(referent, addend, piece::LOW))
         }
         Constant::Address(referent, addend, piece) => halves(out, to, Address(referent, addend, piece), Imm(0)),
-        _ => number(out, to, bits_of(constant) as i32),
+        _ => number(out, to, constant.bits() as i32),
+    }
+}
+
+/// Puts a float in the pool, and gives the row that loads it from there.
+pub(super) fn pooled(function: &mut Function, class: Class, bits: u64) -> (Opcode, ReferentId) {
+    // `lfs` widens exactly, so many doubles take only four bytes of the pool.
+    let (double, narrowed) = (f64::from_bits(bits), f64::from_bits(bits) as f32);
+    match class {
+        SINGLE => (LFS, function.pool(&(bits as u32).to_be_bytes())),
+        _ if f64::from(narrowed) == double => (LFS, function.pool(&narrowed.to_be_bytes())),
+        _ => (LFD, function.pool(&bits.to_be_bytes())),
     }
 }
 
 fn float_constant(out: &mut Rewriter<'_>, to: Reg, class: Class, bits: u64, temporary: Reg) {
-    // `lfs` widens exactly, so many doubles take only four bytes of the pool.
-    let (double, narrowed) = (f64::from_bits(bits), f64::from_bits(bits) as f32);
-    let (load, entry) = match class {
-        SINGLE => (LFS, out.function.pool(&(bits as u32).to_be_bytes())),
-        _ if f64::from(narrowed) == double => (LFS, out.function.pool(&narrowed.to_be_bytes())),
-        _ => (LFD, out.function.pool(&bits.to_be_bytes())),
-    };
+    let (load, entry) = pooled(out.function, class, bits);
     let (def, base) = (Operand::def_reg(to), Operand::read_reg(temporary));
     if temporary == R0 {
         word_constant(out, R0, Constant::Address(entry, 0, 0));

@@ -37,7 +37,7 @@ static CALLEE_SAVED: LazyLock<Vec<(Reg, Class)>> = LazyLock::new(|| {
 });
 
 /// The stack pointer, the thread pointer, the small-data pointer, and the callee-saved condition fields.
-static RESERVED: [Reg; 6] = [SP, r(2), r(13), cr(2), cr(3), cr(4)];
+static RESERVED: [Reg; 6] = [SP, regs::THREAD_POINTER, r(13), cr(2), cr(3), cr(4)];
 
 static ISA: LazyLock<Isa> = LazyLock::new(|| {
     let frame = FrameRules {

@@ -3,13 +3,17 @@
 use std::fmt::{self, Display, Write};
 
 use super::format::{Cond, Field, File, RECORD, Variant, piece};
-use super::insts::row;
+use super::insts::{FIND_ANCHOR, row};
 use crate::emit::Names;
 use crate::machine::{Form, Operand, Site};
+use crate::select::THREAD_RESOLVER;
 
 pub(super) fn print(site: Site<'_>, names: &Names<'_>, text: &mut String) -> fmt::Result {
     let (row, cond) = (row(site.inst.opcode), Cond(site.inst.variant));
     let name = |cond: Cond| Cond::NAMES.get(usize::from(cond.0)).ok_or(fmt::Error);
+    if site.inst.opcode == FIND_ANCHOR {
+        writeln!(text, "\tbcl 20, 31, .+4\n{}:", names.anchor())?;
+    }
     match row.format.variant {
         Variant::Branch if site.inst.form == Form::Long => write!(text, "\tb{} .+8\n\tb", name(cond.inverse())?),
         Variant::Branch => write!(text, "\tb{}{}", name(cond)?, row.mnemonic),
@@ -40,13 +44,24 @@ fn spell(site: Site<'_>, names: Names<'_>, field: Field, operand: Operand) -> im
         Operand::Absent => f.write_char('0'),
         Operand::Block(block) => names.block(block).fmt(f),
         Operand::Address(referent, addend, piece) => {
+            let address = names.address(site.function.referents[referent], addend);
             let suffix = match piece {
                 piece::LOW => "@l",
                 piece::HIGH => "@h",
                 piece::ADJUSTED => "@ha",
+                piece::DISTANCE_LOW => return write!(f, "{address}-{}@l", names.anchor()),
+                piece::DISTANCE_ADJUSTED => return write!(f, "{address}-{}@ha", names.anchor()),
+                piece::ENTRY => "@got",
+                piece::STUB => "@plt",
+                piece::THREAD_LOW => "@tprel@l",
+                piece::THREAD_ADJUSTED => "@tprel@ha",
+                piece::THREAD_ENTRY => "@got@tprel",
+                piece::THREAD_MARK => "@tls",
+                piece::RESOLVER_ARGUMENT => "@got@tlsgd",
+                piece::RESOLVER => return write!(f, "{THREAD_RESOLVER}({address}@tlsgd)@plt"),
                 _ => "",
             };
-            write!(f, "{}{suffix}", names.address(site.function.referents[referent], addend))
+            write!(f, "{address}{suffix}")
         }
         _ => Err(fmt::Error),
     })

@@ -27,6 +27,10 @@ pub const fn cr(number: u8) -> Reg {
 pub const R0: Reg = r(0);
 /// The stack pointer.
 pub const SP: Reg = r(1);
+/// The thread pointer.
+pub const THREAD_POINTER: Reg = r(2);
+/// Where the PLT expects the address of the global offset table.
+pub const TABLE_POINTER: Reg = r(30);
 /// What a prologue or epilogue uses for a far offset.
 pub const SCRATCH: Reg = r(11);
 /// What holds the target of an indirect tail call while the epilogue runs.

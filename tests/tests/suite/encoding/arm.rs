@@ -7,7 +7,7 @@ use affirm_backend::target::arm::insts::{self, Addressing, Field};
 use affirm_backend::target::arm::modifier::*;
 use affirm_backend::target::arm::regs::{LR, PC, SP, d, r, s};
 
-use super::Listing;
+use super::{Listing, linking};
 
 /// Lists of operands for one field.
 type Choices = Vec<Vec<Operand>>;
@@ -93,6 +93,7 @@ fn choices(opcode: Opcode, position: usize, external: ReferentId, block: Block) 
             [numbers([[0x3], [0x10], [0x4000], [0x5fff], [0x8ff0], [0x8000]]), numbers([[0], [0x2001], [0x10000]])]
         }
         Field::DoubleList => [numbers([[0x100], [0xff00], [0xffff], [-0x10000]]), numbers([[0], [0x500], [0x1ffff]])],
+        Field::Sequence(_) => unreachable!("sequences are listed with position-independent code"),
         Field::Text(_) => [vec![vec![]], vec![]],
     }
 }
@@ -143,7 +144,7 @@ fn every_row_encodes_as_gnu_as_assembles_it() {
     for opcode in isa.opcodes() {
         if isa.row(opcode).info.effects.any(Effects::PSEUDO) {
             listing.refuse(opcode, &[]);
-        } else {
+        } else if !linking::lists(Arch::Arm, isa.row(opcode).name) {
             list_row(&mut listing, opcode, external, end);
         }
     }

@@ -70,12 +70,6 @@ const CONDITIONAL: &[(&str, &str)] =
 const WORDS: [&str; 8] = ["eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"];
 const EDGES: [i32; 9] = [0, 1, -1, 127, -128, 128, -129, i32::MAX, i32::MIN];
 
-fn opcode(listing: &Listing, name: &str) -> Opcode {
-    let isa = listing.isa();
-    let mut own = isa.opcodes().skip(Opcode::FIRST_OWN.into());
-    own.find(|&opcode| isa.row(opcode).name == name).unwrap_or_else(|| panic!("no row is named {name}"))
-}
-
 fn register(listing: &Listing, name: &str) -> Operand {
     Operand::read_reg(listing.reg(name))
 }
@@ -124,7 +118,7 @@ fn addresses(listing: &Listing, symbol: Operand) -> Vec<Vec<Operand>> {
 /// Adds a row with every combination of operands, or if there are very many, each choice beside the first choices of
 /// the other places and beside some further ones.
 fn add_row(listing: &mut Listing, name: &str, kinds: &[&str], variant: u8) {
-    let (opcode, places) = (opcode(listing, name), kinds.iter().map(|kind| choices(listing, kind)).collect::<Vec<_>>());
+    let (opcode, places) = (listing.opcode(name), kinds.iter().map(|kind| choices(listing, kind)).collect::<Vec<_>>());
     let combinations: usize = places.iter().map(Vec::len).product();
     for combination in 0..combinations {
         let mut rest = combination;
@@ -159,7 +153,7 @@ fn add_rows(listing: &mut Listing, names: &str, kinds: &str, variant: u8) {
 
 /// Jumps at both edges of their reach, and just beyond.
 fn add_jumps(listing: &mut Listing, name: &str, variant: u8) {
-    let (opcode, [behind, ahead, beyond]) = (opcode(listing, name), [(); 3].map(|()| listing.block()));
+    let (opcode, [behind, ahead, beyond]) = (listing.opcode(name), [(); 3].map(|()| listing.block()));
     listing.place(behind);
     listing.gap(126);
     listing.add(opcode, &[Block(behind)]).variant = variant;
@@ -215,7 +209,7 @@ fn add_refusals(listing: &mut Listing) {
         ("SUM", 0, &[eax, eax, ecx]),
     ];
     for &(name, variant, operands) in refusals {
-        listing.refuse(opcode(listing, name), operands).variant = variant;
+        listing.refuse(listing.opcode(name), operands).variant = variant;
     }
     listing.refuse(Opcode::COPY, &[eax, ecx]);
 }

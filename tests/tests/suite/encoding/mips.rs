@@ -6,7 +6,7 @@ use affirm_backend::regs::Class;
 use affirm_backend::target::mips::insts::{self, Field, HIGH, LOW, NOP, PREDICATES, TABLE};
 use affirm_backend::target::mips::regs::{DOUBLE, GPR, HI, SINGLE, d, f, r};
 
-use super::Listing;
+use super::{Listing, linking};
 
 /// The operands that a field takes, and some that it must refuse.
 type Choices = (Vec<Vec<Operand>>, Vec<Vec<Operand>>);
@@ -66,6 +66,9 @@ fn choices(field: Field, symbol: ReferentId) -> Choices {
 /// Lists a row with each choice for each field in turn.
 fn list_row(listing: &mut Listing, opcode: Opcode, symbol: ReferentId) {
     let row = insts::row(opcode);
+    if linking::lists(Arch::Mips, row.name) {
+        return;
+    }
     let all: Vec<_> = row.format.iter().map(|&field| choices(field, symbol)).collect();
     let here = listing.block();
     listing.place(here);

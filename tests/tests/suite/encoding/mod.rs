@@ -5,6 +5,7 @@
 
 mod arm;
 mod ia32;
+mod linking;
 mod mips;
 mod ppc32;
 
@@ -13,7 +14,9 @@ use std::fs;
 
 use affirm_backend::emit::{self, Code, EncodedFunction, Names, PrintedFunction, Referent};
 use affirm_backend::ir::{self, Arch, Block, Definition, Module, Op, Position, Signature, Symbol, SymbolData, Type};
-use affirm_backend::machine::{Effects, Function, Inst, InstId, Isa, Opcode, Operand, ReferentId, Site, Unencodable};
+use affirm_backend::machine::{
+    Effects, Function, Inst, InstId, Isa, Opcode, Operand, ReferentId, RowInfo, Site, Unencodable,
+};
 use affirm_backend::regs::Reg;
 use affirm_backend::select::Rules;
 use affirm_backend::target;
@@ -49,6 +52,13 @@ impl Listing {
         Listing { target, module, function: Function::default(), items: Vec::new(), blocks: 0 }
     }
 
+    /// An empty listing of position-independent code. It need not hold every row.
+    pub fn position_independent(arch: Arch) -> Listing {
+        let mut listing = Listing::new(arch);
+        listing.function.relocation = ir::RelocationModel::Pic;
+        listing
+    }
+
     /// The target's data.
     pub fn isa(&self) -> &'static Isa {
         self.target.isa()
@@ -62,6 +72,17 @@ impl Listing {
     /// An undefined symbol.
     pub fn external(&mut self) -> ReferentId {
         self.function.referents.push(Referent::Routine("external"))
+    }
+
+    /// An undefined symbol for the relocations of thread-local variables.
+    pub fn thread_local(&mut self) -> ReferentId {
+        self.function.referents.push(Referent::Routine("in_thread"))
+    }
+
+    /// The row of that name.
+    pub fn opcode(&self, name: &str) -> Opcode {
+        let mut own = self.isa().opcodes().skip(Opcode::FIRST_OWN.into());
+        own.find(|&opcode| self.isa().row(opcode).name == name).unwrap_or_else(|| panic!("no row is named {name}"))
     }
 
     /// A block that is to be [placed](Listing::place).
@@ -107,8 +128,12 @@ impl Listing {
     /// Panics unless every real row is listed, every instruction has its stated size, what must be refused is, and
     /// GNU as agrees on the rest.
     pub fn check(&self) {
-        self.check_coverage();
-        let (symbol, format, data) = (Symbol::from_u32(0), &self.isa().format, &self.function.data);
+        let (symbol, format, data) = (Symbol::from_u32(0), &mut self.isa().format.clone(), &self.function.data);
+        if self.function.is_position_independent() {
+            self.target.mark_position_independent(format);
+        } else {
+            self.check_coverage();
+        }
         let block_offsets = self.block_offsets();
         let (code, lines) = self.encode_and_print(Names::new(&self.module, symbol), &block_offsets);
 
@@ -133,7 +158,9 @@ impl Listing {
             }
         }
         let rows = isa.opcodes().filter(|opcode| !listed[usize::from(opcode.0)]).map(|opcode| isa.row(opcode));
-        let missed: Vec<_> = rows.filter(|row| !row.info.effects.any(Effects::PSEUDO)).map(|row| row.name).collect();
+        let is_due =
+            |row: &&RowInfo| !row.info.effects.any(Effects::PSEUDO) && !linking::lists(self.module.arch, row.name);
+        let missed: Vec<_> = rows.filter(is_due).map(|row| row.name).collect();
         assert!(missed.is_empty(), "the listing misses the rows {missed:?}");
     }
 

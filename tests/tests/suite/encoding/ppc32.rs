@@ -8,7 +8,7 @@ use affirm_backend::target::ppc32::format::{Field, File, Variant, piece};
 use affirm_backend::target::ppc32::insts::{self, B, BC, LWZU, LWZUX};
 use affirm_backend::target::ppc32::regs::{CA, R0, f, r};
 
-use super::Listing;
+use super::{Listing, linking};
 
 /// What a field takes and what it refuses. The first choices of a row's fields name different registers.
 fn choices(field: Field, position: u8, external: ReferentId, block: Block) -> [Vec<Operand>; 2] {
@@ -38,6 +38,7 @@ fn choices(field: Field, position: u8, external: ReferentId, block: Block) -> [V
         Field::Five(_) => numbers(0, 31),
         Field::Same(_) => [vec![Absent], [r(20), f(20)].map(Operand::read_reg).to_vec()],
         Field::Target => [vec![Operand::Block(block)], vec![Imm(0)]],
+        Field::Thread => unreachable!("it is listed with position-independent code"),
         Field::Callee => [pieces(&[0])[..1].to_vec(), pieces(&[piece::LOW])],
     }
 }
@@ -99,7 +100,7 @@ fn every_row_is_encoded_as_gnu_as_encodes_it() {
     for opcode in isa.opcodes() {
         if isa.row(opcode).info.effects.any(Effects::PSEUDO) {
             listing.refuse(opcode, &[]);
-        } else {
+        } else if !linking::lists(Arch::Ppc32, isa.row(opcode).name) {
             list_row(&mut listing, opcode, external);
         }
     }

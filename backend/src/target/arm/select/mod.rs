@@ -79,7 +79,12 @@ impl Rules for Arm {
                 let ([index], table) = (cx.args(value), cx.jump_table(table));
                 let table = Operand::read(cx.constant(GPR, Constant::Address(table, 0, 0)));
                 let operands = [table, cx.read(index), Operand::Imm(shift(LSL, 2))];
-                cx.emit(LDR_PC, &operands);
+                if cx.is_position_independent() {
+                    let distance = Operation::new(LDR, &operands).temporary(cx);
+                    cx.emit(ADD_PC, &[table, distance]);
+                } else {
+                    cx.emit(LDR_PC, &operands);
+                }
             }
             Op::IndirectJump => memory::select_indirect_jump(cx, value),
             _ => {
@@ -185,10 +190,7 @@ fn select_intrinsic(cx: &mut Selection<'_>, value: Value, intrinsic: Intrinsic) 
             cx.alias(result, link);
         }
         Intrinsic::Trap => _ = cx.emit(UDF, &[]),
-        Intrinsic::ThreadLocalAddress => {
-            return Err(Error::input(cx.ir.position(value), "thread-local variables are not supported"));
-        }
-        Intrinsic::VaCopy | Intrinsic::Barrier => unreachable!("{intrinsic:?} does not reach a target"),
+        _ => unreachable!("{intrinsic:?} does not reach a target"),
     }
     Ok(())
 }

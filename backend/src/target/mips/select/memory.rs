@@ -4,7 +4,7 @@ use super::{Operation, float, source, zero};
 use crate::emit::Referent;
 use crate::ir::{Align, BinaryOp, CastOp, Extension, Narrow, Op, TableId, Type, Value};
 use crate::machine::{Alias, Constant, Memory, Opcode, Operand, ReferentId, VReg};
-use crate::select::{Base, Selection};
+use crate::select::{Base, Reach, Selection};
 use crate::target::mips::insts::*;
 use crate::target::mips::regs::{DOUBLE, GPR};
 
@@ -84,8 +84,15 @@ pub(super) fn load_as_single(cx: &mut Selection<'_>, single: VReg, word: Value) 
 pub(super) fn select_jump_table(cx: &mut Selection<'_>, value: Value, table: TableId) {
     let (index, table) = (source(cx, cx.ir.args(value)[0]), cx.jump_table(table));
     let scaled = Operation::new(SLL, &[index, Operand::Imm(2)]).temporary(cx);
-    let entry = indexed(cx, table, 0, scaled);
-    let target = Operation::new(LW, &entry).temporary(cx);
+    let target = if cx.is_position_independent() {
+        let start = Operand::read(cx.base_reg(Base::Referent(table)));
+        let entry = Operation::new(ADDU, &[start, scaled]).temporary(cx);
+        let distance = Operation::new(LW, &[entry, Operand::Imm(0)]).temporary(cx);
+        Operation::new(ADDU, &[start, distance]).temporary(cx)
+    } else {
+        let entry = indexed(cx, table, 0, scaled);
+        Operation::new(LW, &entry).temporary(cx)
+    };
     cx.emit(JR, &[target]);
 }
 
@@ -128,7 +135,8 @@ fn element(cx: &mut Selection<'_>, sum: Value) -> Option<(Value, ReferentId, i32
     else {
         return None;
     };
-    Some((index, cx.referent(Referent::Symbol(symbol)), addend))
+    let referent = cx.referent(Referent::Symbol(symbol));
+    (cx.reach(referent) != Reach::Table).then_some((index, referent, addend))
 }
 
 fn indexed(cx: &mut Selection<'_>, referent: ReferentId, addend: i32, index: Operand) -> [Operand; 2] {

@@ -3,6 +3,7 @@
 mod compare;
 mod float;
 mod integer;
+mod linking;
 mod memory;
 mod pair;
 
@@ -84,11 +85,17 @@ impl Rules for Mips {
     }
 
     fn call(&self, cx: &mut Selection<'_>, call: &CallSite<'_>) {
-        let (opcode, callee) = match call.callee {
+        let (mut callee, mut operands) = (call.callee, call.operands.clone());
+        if let (Callee::Direct(function), true) = (callee, cx.is_position_independent()) {
+            let (address, global_pointer) = linking::callee(cx, function);
+            callee = Callee::Indirect(address);
+            operands.extend(global_pointer);
+        }
+        let (opcode, callee) = match callee {
             Callee::Direct(referent) => (if call.is_tail { TAIL_J } else { JAL }, Operand::Address(referent, 0, 0)),
             Callee::Indirect(address) => (if call.is_tail { TAIL_JR } else { JALR }, Operand::read(address).fixed(T9)),
         };
-        emit_leading(cx, opcode, callee, &call.operands);
+        emit_leading(cx, opcode, callee, &operands);
     }
 
     fn ret(&self, cx: &mut Selection<'_>, uses: &[Operand], _special: &[VReg]) {
@@ -155,10 +162,7 @@ fn select_intrinsic(cx: &mut Selection<'_>, value: Value, intrinsic: Intrinsic) 
             cx.alias(result, link);
         }
         Intrinsic::Trap => _ = cx.emit(BREAK, &[]),
-        Intrinsic::ThreadLocalAddress => {
-            return Err(Error::input(cx.ir.position(value), "thread-local variables are not supported"));
-        }
-        Intrinsic::VaCopy | Intrinsic::Barrier => unreachable!("{intrinsic:?} does not reach a target"),
+        _ => unreachable!("{intrinsic:?} does not reach a target"),
     }
     Ok(())
 }

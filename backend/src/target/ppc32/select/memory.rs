@@ -24,7 +24,7 @@ fn indexed(base: Operand, index: Operand) -> Mode {
 
 /// An element of something that the linker places.
 fn element(cx: &mut Selection<'_>, referent: ReferentId, addend: i32, index: Operand) -> Mode {
-    if is_hot(cx) {
+    if is_hot(cx) || cx.is_position_independent() {
         return indexed(Operand::read(cx.constant(GPR, Constant::Address(referent, addend, 0))), index);
     }
     let near = compute(cx, ADDIS, &[index.within(BASE), Address(referent, addend, piece::ADJUSTED)]);
@@ -37,7 +37,8 @@ fn at_offset(cx: &mut Selection<'_>, (base, offset): (Base, i32)) -> Mode {
         Base::Slot(slot) => return (Addressing::Displaced, cx.frame_operands(slot, offset)),
         Base::Referent(referent) => {
             let high = cx.constant(GPR, Constant::Address(referent, offset, piece::ADJUSTED));
-            return displaced(Operand::read(high), Address(referent, offset, piece::LOW));
+            let low = if cx.is_position_independent() { piece::DISTANCE_LOW } else { piece::LOW };
+            return displaced(Operand::read(high), Address(referent, offset, low));
         }
         Base::Value(base)
             if high != 0
@@ -174,5 +175,9 @@ pub(super) fn table_entry(cx: &mut Selection<'_>, table: TableId, index: Value) 
     scaled.deepest(cx).unwrap_or(scaled).define(cx, offset);
     let mode = element(cx, table, 0, Operand::read(offset));
     emit(cx, LWZ, Operand::def(target), mode, ALIGNED);
-    Operand::read(target)
+    if !cx.is_position_independent() {
+        return Operand::read(target);
+    }
+    let start = cx.base_reg(Base::Referent(table));
+    compute(cx, ADD, &[start, target].map(Operand::read))
 }

@@ -3,15 +3,17 @@
 mod boolean;
 mod compare;
 mod integer;
+mod linking;
 mod memory;
 mod rotate;
 
 use smallvec::SmallVec;
 
 use super::abi::{self, REGISTER_COUNT};
+use super::format::piece;
 use super::insts::*;
 use super::lower::{load_of, store_of};
-use super::regs::{BASE, DOUBLE, FP, GPR, HAS_FLOATS, SP, TAIL_TARGET};
+use super::regs::{BASE, DOUBLE, FP, GPR, HAS_FLOATS, SP, TABLE_POINTER, TAIL_TARGET};
 use super::{Ppc32, STACK_ALIGN};
 use crate::Error;
 use crate::ir::{self, Align, BinaryOp, Block, CastOp, Features, Intrinsic, Op, Signature, Type, UnaryOp, Value};
@@ -100,6 +102,12 @@ impl Rules for Ppc32 {
         let flag = call.signature.fixed_params.map(|_| if has_floats { CRSET } else { CRCLR });
         let mut operands = SmallVec::<[Operand; 16]>::new();
         match call.callee {
+            Callee::Direct(referent) if cx.needs_stub(referent) => {
+                operands.extend([
+                    Operand::Address(referent, 0, piece::STUB),
+                    Operand::read(cx.table_base()).fixed(TABLE_POINTER),
+                ]);
+            }
             Callee::Direct(referent) => operands.push(Operand::Address(referent, 0, 0)),
             Callee::Indirect(address) if call.is_tail => operands.push(Operand::read(address).fixed(TAIL_TARGET)),
             Callee::Indirect(address) => _ = cx.emit(MTCTR, &[Operand::read(address)]),
@@ -255,10 +263,7 @@ fn select_intrinsic(cx: &mut Selection<'_>, value: Value, intrinsic: Intrinsic) 
             define(cx, result, LOAD_LINK, &address);
         }
         Intrinsic::Trap => _ = cx.emit(TRAP, &[]),
-        Intrinsic::ThreadLocalAddress => {
-            return Err(Error::input(cx.ir.position(value), "thread-local variables are not supported"));
-        }
-        Intrinsic::VaCopy | Intrinsic::Barrier => unreachable!("{intrinsic:?} does not reach a target"),
+        _ => unreachable!("{intrinsic:?} does not reach a target"),
     }
     Ok(())
 }
