@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::cursor::Cursor;
+use super::cursor::{Cursor, excerpt};
 use super::outline::Outline;
 use super::{Parse, Parser, fail, target};
 use crate::ir::{Align, Arch, Attributes, Convention, Extension, Extent, Param, Passing, Type};
@@ -82,11 +82,30 @@ impl FunctionAttributes {
             (b"use-soft-float", b"true") => {
                 return fail(offset, "soft-float code is not supported; compile with `-mhard-float`");
             }
-            (b"interrupt", _) => return fail(offset, "the attribute `interrupt` is not supported"),
+            (b"patchable-function-entry", b"0") | (b"function-instrument", b"xray-never") => {}
+            _ if let Some(origin) = unsupported_origin(key) => {
+                return fail(offset, format!("the attribute `{}`, from {origin}, is not supported", excerpt(key)));
+            }
             _ => {}
         }
         Ok(())
     }
+}
+
+/// What in C gives rise to an attribute that asks for code or placement that is not made.
+fn unsupported_origin(key: &[u8]) -> Option<&'static str> {
+    Some(match key {
+        b"interrupt" => "`__attribute__((interrupt))`",
+        b"fentry-call" => "`-mfentry`",
+        b"patchable-function-entry" => "`-fpatchable-function-entry`",
+        b"split-stack" => "`-fsplit-stack`",
+        b"xray-instruction-threshold" | b"function-instrument" => "`-fxray-instrument`",
+        b"bss-section" | b"data-section" | b"rodata-section" | b"relro-section" | b"implicit-section-name" => {
+            "`#pragma clang section`"
+        }
+        _ if key.starts_with(b"instrument-function-") => "`-pg` or `-finstrument-functions`",
+        _ => return None,
+    })
 }
 
 pub(super) fn read_groups(outline: &Outline, arch: Arch) -> Parse<FxHashMap<u32, FunctionAttributes>> {
@@ -148,8 +167,10 @@ impl Parser<'_, '_> {
             let is_attribute = match after.peek() {
                 b'#' if after.ahead(1).is_ascii_digit() => {
                     self.input.advance(1);
-                    // LLVM takes a group that is not defined for an empty one.
-                    self.context.attribute_groups.get(&self.input.number()?).inspect(|group| all.merge(group));
+                    match self.context.attribute_groups.get(&self.input.number()?) {
+                        Some(group) => all.merge(group),
+                        None => self.context.outline.dangling(after.offset)?,
+                    }
                     continue;
                 }
                 b'"' => after.raw_string().is_ok(),

@@ -13,7 +13,8 @@ use super::cursor::{Local, excerpt};
 use super::symbol::BodyText;
 use super::{Parse, Parser, fail};
 use crate::ir::{
-    Aggregate, AggregateId, Block, BlockData, Function, Label, Op, Position, Span, Symbol, Type, Value, Verifier,
+    Aggregate, AggregateId, Align, Block, BlockData, Extent, Function, Label, Op, Position, Span, Symbol, Type, Value,
+    Verifier,
 };
 
 const FORWARD: u32 = 1 << 31;
@@ -83,6 +84,8 @@ pub(super) struct Body<'t> {
     /// Whether a local holds an array, and the longest array of bytes in one.
     pub(super) has_array: bool,
     pub(super) longest_buffer: u32,
+    /// The largest memory that [`Parser::scratch`] has made, and its size.
+    scratch: Option<(Value, u32)>,
     pub(super) arguments: Arguments,
     pub(super) operands: Vec<Value>,
     verifier: Verifier,
@@ -143,6 +146,7 @@ impl<'t> Parser<'_, 't> {
         self.function.operands.clear();
         self.function.words.clear();
         self.body.prelude.clear();
+        self.body.scratch = None;
     }
 
     /// What a value is, or an opaque instruction if that is not known yet.
@@ -173,6 +177,15 @@ impl<'t> Parser<'_, 't> {
         let value = self.function.make(op, ty, args, Position::at(self.body.offset));
         self.body.prelude.push(value);
         value
+    }
+
+    /// Memory for a scalar or vector that is needed only within one instruction, and its alignment.
+    pub(super) fn scratch(&mut self, ty: Type) -> (Value, Align) {
+        let (size, align) = (self.context.layout.measure(ty).0, Align::of(8));
+        let known = self.body.scratch.filter(|known| known.1 >= size);
+        let memory =
+            known.unwrap_or_else(|| (self.emit_at_entry(Op::Alloca(Extent { size, align }), Type::Ptr, &[]), size));
+        (self.body.scratch.insert(memory).0, align)
     }
 
     pub(super) fn local_value(&mut self, ty: Type) -> Parse<Value> {
@@ -365,10 +378,11 @@ impl<'t> Parser<'_, 't> {
         let result = self.instruction()?;
         self.attachments()?;
         match result {
-            Some(value) if self.type_of(value) != Type::Void => self.define(name, value, offset).map(|()| false),
-            _ if name.is_some() => fail(offset, "this instruction has no result to name"),
-            _ => Ok(result.is_some_and(|value| self.op(value).is_terminator())),
+            Some(value) if self.type_of(value) != Type::Void => self.define(name, value, offset)?,
+            _ if name.is_some() => return fail(offset, "this instruction has no result to name"),
+            _ => {}
         }
+        Ok(self.body.insts.last().is_some_and(|&last| self.op(last).is_terminator()))
     }
 
     /// Resolves the forward references and copies the function out of the buffers.

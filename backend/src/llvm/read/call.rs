@@ -5,12 +5,13 @@ use cranelift_entity::EntityRef;
 use super::attributes::{Annotated, FunctionAttributes};
 use super::cursor::Cursor;
 use super::intrinsic::Builtin;
-use super::metadata::skip_node;
+use super::metadata::{skip_node, text};
 use super::outline::Global;
 use super::{Parse, Parser, fail};
 use crate::ir::{
-    Access, Align, Attributes, CallFlags, CastOp, Intrinsic, Op, Signature, SignatureId, Tail, Type, Value,
+    Access, Align, Attributes, CallFlags, CastOp, FloatCond, Intrinsic, Op, Signature, SignatureId, Tail, Type, Value,
 };
+use crate::llvm::spelling::FLOAT_CONDITIONS;
 
 /// A new signature is compared with this many earlier ones of the function before it is added.
 const SHARED_SIGNATURES: usize = 8;
@@ -20,6 +21,8 @@ const SHARED_SIGNATURES: usize = 8;
 pub(super) struct Arguments {
     pub(super) values: Vec<Value>,
     pub(super) params: Vec<Annotated>,
+    /// The comparison that a metadata argument names.
+    pub(super) condition: Option<FloatCond>,
 }
 
 enum Callee<'t> {
@@ -46,7 +49,7 @@ impl<'t> Parser<'_, 't> {
             self.input.skip_group()?;
         }
         let value = match callee {
-            Callee::Intrinsic(builtin, name) => self.intrinsic(builtin, name, result.ty, &arguments)?,
+            Callee::Intrinsic(builtin, name) => self.intrinsic(builtin, name, result.ty, &mut arguments)?,
             Callee::Barrier(constraints) => self.barrier(constraints, result.ty, &arguments.values)?,
             Callee::Address(address) => {
                 let params = arguments.params.iter().map(|annotated| annotated.param).collect();
@@ -63,6 +66,19 @@ impl<'t> Parser<'_, 't> {
         };
         self.body.arguments = arguments;
         Ok(value)
+    }
+
+    /// `callbr`, which is `asm goto`. An empty template falls through, but the phis of its labels need their edges.
+    pub(super) fn call_and_branch(&mut self) -> Parse<Option<Value>> {
+        let result = self.call(Tail::No)?;
+        self.input.expect_word(b"to")?;
+        self.successor()?;
+        self.input.expect(b'[')?;
+        self.list(b']', Self::successor)?;
+        let numbers = 0..self.body.successors.len() as u64;
+        let cases: Vec<_> = numbers.map(|number| self.scalar(Type::I32, number)).collect();
+        self.emit(Op::Switch, Type::Void, &cases);
+        Ok(result)
     }
 
     fn attributes_of(&self, callee: Value) -> Attributes {
@@ -119,6 +135,7 @@ impl<'t> Parser<'_, 't> {
     fn arguments(&mut self, callee: &Callee, arguments: &mut Arguments) -> Parse<()> {
         arguments.values.clear();
         arguments.params.clear();
+        arguments.condition = None;
         if matches!(callee, Callee::Intrinsic(Builtin::Dropped, _)) && self.input.peek() == b'(' {
             return self.input.skip_group();
         }
@@ -130,6 +147,8 @@ impl<'t> Parser<'_, 't> {
                 return fail(parser.input.offset, "forwarding variadic arguments is not supported");
             }
             if matches!(callee, Callee::Intrinsic(..)) && parser.input.eat_word(b"metadata") {
+                let named = text(&mut { parser.input }).and_then(|word| FLOAT_CONDITIONS.meaning(word));
+                arguments.condition = arguments.condition.or(named);
                 return skip_node(&mut parser.input);
             }
             let annotated = parser.parameter()?;
@@ -147,7 +166,8 @@ impl<'t> Parser<'_, 't> {
         // For each output, the address through which it is written if it is not returned, and its value.
         let mut outputs: Vec<(Option<Value>, Option<Value>)> = Vec::new();
         let mut args = args.iter().copied();
-        for constraint in constraints.split(|&byte| byte == b',').filter(|text| !matches!(text, [] | [b'~', ..])) {
+        for constraint in constraints.split(|&byte| byte == b',').filter(|text| !matches!(text, [] | [b'~' | b'!', ..]))
+        {
             if constraint[0] == b'=' && !constraint.contains(&b'*') {
                 outputs.push((None, None));
                 continue;

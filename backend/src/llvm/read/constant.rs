@@ -126,6 +126,13 @@ impl Parser<'_, '_> {
         self.assemble(Type::Vector(lane, count), &vec![value; count.into()])
     }
 
+    /// One lane of a vector. Any other value stays as it is.
+    pub(super) fn lane(&mut self, value: Value, index: u16) -> Value {
+        let Type::Vector(lane, _) = self.type_of(value) else { return value };
+        let index = self.scalar(Type::I32, index.into());
+        self.emit(Op::ExtractLane, lane.into(), &[value, index])
+    }
+
     /// A vector or aggregate from its members.
     pub(super) fn assemble(&mut self, ty: Type, members: &[Value]) -> Value {
         if members.iter().all(|&member| self.op(member).is_constant()) {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr, memchr3, memrchr2};
+use memchr::{memchr, memchr2, memchr3, memrchr3};
 
 use super::{Parse, fail};
 use crate::llvm::spelling::Spellings;
@@ -115,7 +115,7 @@ impl<'t> Cursor<'t> {
                     &rest[others.trailing_zeros() as usize / 8..]
                 }
                 [b' ' | b'\t'..=b'\r', rest @ ..] => rest,
-                [b';', comment @ ..] => &comment[memchr(b'\n', comment).unwrap_or(comment.len())..],
+                [b';', comment @ ..] => &comment[memchr2(b'\n', b'\r', comment).unwrap_or(comment.len())..],
                 _ => break,
             };
         }
@@ -321,8 +321,8 @@ impl<'t> Cursor<'t> {
         while let Some(distance) = memchr3(open, close, b'"', self.rest()) {
             let passed = &self.rest()[..distance];
             self.offset += distance;
-            if memrchr2(b';', b'\n', passed).is_some_and(|last| passed[last] == b';') {
-                self.offset += memchr(b'\n', self.rest()).unwrap_or(self.rest().len());
+            if memrchr3(b';', b'\n', b'\r', passed).is_some_and(|last| passed[last] == b';') {
+                self.offset += memchr2(b'\n', b'\r', self.rest()).unwrap_or(self.rest().len());
             } else if self.peek() == b'"' {
                 self.raw_string()?;
             } else {

@@ -48,7 +48,8 @@ impl Parser<'_, '_> {
                 let word = excerpt(word);
                 fail(start.offset, format!("exceptions (`{word}`) are not supported; compile with `-fno-exceptions`"))
             }
-            b"callbr" | b"va_arg" | b"addrspacecast" => start.unsupported("instruction"),
+            b"callbr" => return self.call_and_branch(),
+            b"va_arg" | b"addrspacecast" => start.unsupported("instruction"),
             _ => match self.expression(word)? {
                 Some(value) => Ok(value),
                 None if start.peek() == b'}' || self.input.peek() == b':' => {

@@ -3,11 +3,12 @@
 use super::call::Arguments;
 use super::cursor::{Cursor, excerpt};
 use super::library::Routine;
+use super::masked::Spread;
 use super::{Parse, Parser, fail};
 use crate::ir::{
     Access, Align, BinaryOp, CastOp, Flags, IntCond, Intrinsic, Lane, Op, Symbol, Transfer, Type, UnaryOp, Value,
 };
-use crate::llvm::spelling::INTRINSICS;
+use crate::llvm::spelling::{INTRINSICS, OPCODES};
 
 /// What becomes of a call of an intrinsic.
 #[derive(Clone, Copy)]
@@ -25,12 +26,20 @@ pub(super) enum Builtin {
     ThreeWay(IntCond),
     FloatClass,
     LoadRelative,
+    /// `fcmp`, whose condition is metadata.
+    Compare,
+    Canonicalize,
+    MaskedLoad(Spread),
+    MaskedStore(Spread),
     Unsupported,
 }
 
-/// Splits an intrinsic's name into what it is, without `llvm.`, and its type suffixes.
+/// What starts the name of an operation that depends on the floating-point environment.
+const CONSTRAINED: &[u8] = b"llvm.experimental.constrained.";
+
+/// Splits an intrinsic's name into what it is, without its prefix, and its type suffixes.
 pub(super) fn split_name(name: &[u8]) -> (&[u8], &[u8]) {
-    let name = name.strip_prefix(b"llvm.").unwrap_or(name);
+    let name = name.strip_prefix(CONSTRAINED).or(name.strip_prefix(b"llvm.")).unwrap_or(name);
     let words = name.split(|&byte| byte == b'.').enumerate();
     let stem = words.take_while(|(index, word)| *index == 0 || !word.iter().any(u8::is_ascii_digit));
     name.split_at(stem.map(|(_, word)| word.len() + 1).sum::<usize>() - 1)
@@ -49,6 +58,13 @@ impl Builtin {
             b"experimental.noalias.scope.decl" | b"donothing" | b"sideeffect" | b"var.annotation" | b"fake.use" => {
                 Builtin::Dropped
             }
+            b"pseudoprobe" => Builtin::Dropped,
+            b"masked.load" | b"masked.gather" => Builtin::MaskedLoad(Spread::Every),
+            b"masked.store" | b"masked.scatter" => Builtin::MaskedStore(Spread::Every),
+            b"masked.expandload" => Builtin::MaskedLoad(Spread::Packed),
+            b"masked.compressstore" => Builtin::MaskedStore(Spread::Packed),
+            b"canonicalize" => Builtin::Canonicalize,
+            b"fcmp" | b"fcmps" => Builtin::Compare,
             b"expect" | b"expect.with.probability" | b"annotation" | b"ptr.annotation" | b"ssa.copy" => {
                 Builtin::FirstArgument
             }
@@ -62,7 +78,10 @@ impl Builtin {
             b"debugtrap" | b"ubsantrap" => Builtin::Op(Op::Intrinsic(Intrinsic::Trap)),
             b"minimumnum" => Builtin::Op(Op::Binary(BinaryOp::MinNum, Flags::NONE)),
             b"maximumnum" => Builtin::Op(Op::Binary(BinaryOp::MaxNum, Flags::NONE)),
-            stem => INTRINSICS.meaning(stem).map_or(Builtin::Unsupported, Builtin::Op),
+            stem => {
+                let instruction = || OPCODES.meaning(stem).filter(|_| name.starts_with(CONSTRAINED));
+                INTRINSICS.meaning(stem).or_else(instruction).map_or(Builtin::Unsupported, Builtin::Op)
+            }
         }
     }
 }
@@ -71,16 +90,24 @@ impl Parser<'_, '_> {
     pub(super) fn intrinsic(
         &mut self,
         builtin: Builtin,
-        mut name: Cursor,
+        name: Cursor,
         ty: Type,
-        arguments: &Arguments,
+        arguments: &mut Arguments,
     ) -> Parse<Option<Value>> {
+        if !name.rest()[1..].starts_with(CONSTRAINED) {
+            return self.expand(builtin, name, ty, arguments);
+        }
+        arguments.values.iter_mut().for_each(|value| *value = self.pinned(*value));
+        Ok(self.expand(builtin, name, ty, arguments)?.map(|result| self.pinned(result)))
+    }
+
+    fn expand(&mut self, builtin: Builtin, mut name: Cursor, ty: Type, arguments: &Arguments) -> Parse<Option<Value>> {
         let (offset, args) = (name.offset, &arguments.values[..]);
         let is_integral = matches!(ty.scalar(), Type::Int(_));
         let value = match (builtin, args) {
             (Builtin::Dropped, _) if ty == Type::Void => return Ok(None),
             (Builtin::Dropped | Builtin::Zero, _) if ty != Type::Void => Some(self.zero(ty)),
-            (Builtin::Op(op), _) => self.intrinsic_op(op, ty, args, offset)?,
+            (Builtin::Op(op), _) => self.intrinsic_op(op, ty, args),
             (Builtin::Transfer(op), &[destination, source, size, volatile]) => {
                 let align = |index: usize| arguments.params[index].align.unwrap_or(Align::BYTE);
                 let volatile = self.op(volatile) != Op::Const(0);
@@ -111,6 +138,15 @@ impl Parser<'_, '_> {
                 let distance = self.emit(Op::Load(Access::plain(Align::WORD)), Type::I32, &[entry]);
                 Some(self.emit(Op::PtrAdd, Type::Ptr, &[base, distance]))
             }
+            (Builtin::Compare, _) => arguments.condition.map(|condition| self.emit(Op::FCmp(condition), ty, args)),
+            (Builtin::Canonicalize, &[value]) if ty.scalar().is_float() => {
+                let integer = self.uniform(ty.with_lane(Lane::Int(32)), 1);
+                let one = self.emit(Op::Cast(CastOp::SiToFp, Flags::NONE), ty, &[integer]);
+                let one = self.pinned(one);
+                Some(self.binary(BinaryOp::FMul, value, one))
+            }
+            (Builtin::MaskedLoad(spread), _) => self.masked_load(spread, ty, args),
+            (Builtin::MaskedStore(spread), _) => self.masked_store(spread, args),
             (Builtin::Unsupported, _) => {
                 let name = name.name(b'@')?;
                 let problem = if Routine::for_intrinsic(&name).is_some() { "declared" } else { "supported" };
@@ -124,33 +160,34 @@ impl Parser<'_, '_> {
         }
     }
 
-    fn intrinsic_op(&mut self, op: Op, ty: Type, args: &[Value], offset: usize) -> Parse<Option<Value>> {
+    fn intrinsic_op(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         let (op, args) = match (op, args) {
             (Op::Unary(UnaryOp::Abs | UnaryOp::Ctlz | UnaryOp::Cttz, _), [_, promise]) => {
                 let flags = if self.op(*promise) == Op::Const(1) { Flags::NO_EDGE_CASE } else { Flags::NONE };
                 (op.with_flags(flags), &args[..1])
             }
             (Op::Intrinsic(Intrinsic::FrameAddress | Intrinsic::ReturnAddress), [depth]) => {
+                // No chain of frames is kept, and LLVM defines null as the answer for a frame that cannot be found.
                 if self.op(*depth) != Op::Const(0) {
-                    return fail(offset, "the frame and return addresses of callers are not supported");
+                    return Some(self.zero(Type::Ptr));
                 }
                 (op, &[][..])
             }
             (Op::Intrinsic(Intrinsic::Trap), _) => (op, &[][..]),
             // The verifier lets an `i32` stand for an address, which the text may not.
             (Op::Intrinsic(_), _) if ty == Type::I32 || args.iter().any(|&arg| self.type_of(arg) != Type::Ptr) => {
-                return Ok(None);
+                return None;
             }
             _ => (op, args),
         };
-        Ok(Some(self.emit(op, ty, args)))
+        Some(self.emit(op, ty, args))
     }
 
-    fn binary(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
+    pub(super) fn binary(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
         self.emit(Op::Binary(op, Flags::NONE), self.type_of(a), &[a, b])
     }
 
-    fn binary_with(&mut self, op: BinaryOp, a: Value, bits: u128) -> Value {
+    pub(super) fn binary_with(&mut self, op: BinaryOp, a: Value, bits: u128) -> Value {
         let constant = self.uniform(self.type_of(a), bits);
         self.binary(op, a, constant)
     }

@@ -1,4 +1,4 @@
-//! The floating-point intrinsics that no machine has an instruction for, as calls to the C library.
+//! The intrinsics that become calls to the C library or libgcc.
 
 use super::Parser;
 use super::intrinsic::split_name;
@@ -11,6 +11,7 @@ enum Role {
     Float,
     Int,
     LongLong,
+    Pointer,
     /// A pointer through which a further result is returned.
     FloatOut,
     IntOut,
@@ -32,6 +33,8 @@ const FAMILIES: &[(&[&str], Role, &[Role])] = {
     ]
 };
 
+const GET_ROUNDING: &str = "fegetround";
+
 /// A library function at one precision.
 #[derive(Clone, Copy)]
 pub(super) struct Routine {
@@ -44,6 +47,12 @@ pub(super) struct Routine {
 impl Routine {
     pub(super) fn for_intrinsic(name: &[u8]) -> Option<Routine> {
         let (stem, suffixes) = split_name(name);
+        let plain = |stem, result, params| Some(Routine { stem, float: Type::F64, result, params });
+        match stem {
+            b"clear_cache" => return plain("__clear_cache", Role::Nothing, &[Role::Pointer; 2]),
+            b"get.rounding" | b"flt.rounds" => return plain(GET_ROUNDING, Role::Int, &[]),
+            _ => {}
+        }
         let precisions = [("f32", Type::F32), ("f64", Type::F64), ("f80", Type::F80), ("ppcf128", Type::DoubleDouble)];
         let suffixes = str::from_utf8(suffixes).ok()?;
         let (_, float) = precisions.into_iter().find(|(suffix, _)| suffixes.contains(suffix))?;
@@ -68,7 +77,7 @@ impl Routine {
             Role::Float => self.float,
             Role::Int => Type::I32,
             Role::LongLong => Type::I64,
-            Role::FloatOut | Role::IntOut => Type::Ptr,
+            Role::Pointer | Role::FloatOut | Role::IntOut => Type::Ptr,
         }
     }
 
@@ -82,12 +91,7 @@ impl Parser<'_, '_> {
     pub(super) fn library_call(&mut self, routine: Routine, symbol: Symbol, ty: Type, args: &[Value]) -> Option<Value> {
         let Some(count) = ty.lanes() else { return self.scalar_library_call(routine, symbol, ty, args) };
         let lanes = (0..count).map(|lane| {
-            let lane = self.scalar(Type::I32, lane.into());
-            let args = args.iter().map(|&arg| match self.type_of(arg) {
-                Type::Vector(scalar, _) => self.emit(Op::ExtractLane, scalar.into(), &[arg, lane]),
-                _ => arg,
-            });
-            let args: Vec<_> = args.collect();
+            let args: Vec<_> = args.iter().map(|&arg| self.lane(arg, lane)).collect();
             self.scalar_library_call(routine, symbol, ty.scalar(), &args)
         });
         let lanes: Vec<_> = lanes.collect::<Option<_>>()?;
@@ -110,6 +114,9 @@ impl Parser<'_, '_> {
             });
         }
         let call = self.emit_call(routine.signature(), CallFlags::default(), &operands);
+        if routine.stem == GET_ROUNDING {
+            return Some(self.portable_rounding(call));
+        }
         if outputs.is_empty() {
             return Some(self.resized(call, ty, CastOp::SExt));
         }

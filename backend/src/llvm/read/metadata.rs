@@ -31,7 +31,7 @@ fn typed_number(input: &mut Cursor) -> Option<u32> {
     input.number().ok().map(|number| if is_negative { number.wrapping_neg() } else { number })
 }
 
-fn text<'t>(input: &mut Cursor<'t>) -> Option<&'t [u8]> {
+pub(super) fn text<'t>(input: &mut Cursor<'t>) -> Option<&'t [u8]> {
     input.eat(b'!').then(|| input.raw_string().ok())?
 }
 
@@ -53,9 +53,17 @@ impl<'t> Parser<'_, 't> {
             if self.input.word() == b"prof" && !self.body.successors.is_empty() {
                 self.body.weights = self.branch_weights().unwrap_or_default();
             }
-            skip_node(&mut self.input)?;
+            self.input = self.after_node(self.input)?;
         }
         Ok(())
+    }
+
+    #[inline]
+    fn after_node(&self, mut node: Cursor<'t>) -> Parse<Cursor<'t>> {
+        if node.digits(1).is_some_and(|(number, _)| number >= self.context.outline.metadata_end) {
+            self.context.outline.dangling(node.offset)?;
+        }
+        skip_node(&mut node).map(|()| node)
     }
 
     fn branch_weights(&self) -> Option<SmallVec<[u32; 4]>> {
@@ -92,7 +100,7 @@ impl<'t> Parser<'_, 't> {
                 }
                 _ => {}
             }
-            skip_node(&mut flags)?;
+            flags = self.after_node(flags)?;
             flags.eat(b',');
         }
         Ok(model)

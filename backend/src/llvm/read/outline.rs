@@ -55,7 +55,11 @@ pub(super) struct Outline<'t> {
     pub(super) globals: Names<'t, Global>,
     /// Each named type's definition, and the offset of its name.
     pub(super) types: Names<'t, (usize, usize)>,
+    /// The comdats of which the linker keeps every copy, so that they need no group.
+    pub(super) unshared_comdats: Names<'t, ()>,
     pub(super) attribute_groups: Vec<(u32, usize)>,
+    /// One more than the greatest number of a metadata node.
+    pub(super) metadata_end: u64,
     pub(super) metadata: FxHashMap<u32, u32>,
     pub(super) module_flags: Option<usize>,
 }
@@ -73,10 +77,14 @@ fn starts_entity(mut input: Cursor) -> bool {
     match input.peek() {
         b'@' | b'%' | b'$' | b'!' | b'^' => input.ahead(1) != b'{' && input.skip_token().is_ok() && input.eat(b'='),
         _ if input.rest().is_empty() => true,
-        _ => matches!(
-            input.peek_word(),
-            b"define" | b"declare" | b"attributes" | b"target" | b"source_filename" | b"module" | b"uselistorder"
-        ),
+        _ => match input.word() {
+            // A link-time summary has a field of this name too.
+            b"module" => input.peek() != b':',
+            word => matches!(
+                word,
+                b"define" | b"declare" | b"attributes" | b"target" | b"source_filename" | b"uselistorder"
+            ),
+        },
     }
 }
 
@@ -119,7 +127,9 @@ impl<'t> Outline<'t> {
             special_variables: Vec::new(),
             globals: Names::default(),
             types: Names::default(),
+            unshared_comdats: Names::default(),
             attribute_groups: Vec::new(),
+            metadata_end: 0,
             metadata: FxHashMap::default(),
             module_flags: None,
         };
@@ -133,8 +143,16 @@ impl<'t> Outline<'t> {
                 Some(entity) => return fail(entity.name_offset, "an intrinsic cannot be defined"),
             }
         }
+        outline.metadata_end = outline.metadata.keys().max().map_or(0, |&last| u64::from(last) + 1);
         intrinsics.into_iter().for_each(|name| outline.add_intrinsic(name));
         Ok(outline)
+    }
+
+    /// Refuses a reference to attributes or metadata that the text lacks, if a tool wrote it and so it must have lost
+    /// its end. Text that is pasted together by hand often has such references, and no `source_filename`.
+    #[cold]
+    pub(super) fn dangling(&self, offset: usize) -> Parse<()> {
+        if self.source_name.is_empty() { Ok(()) } else { fail(offset, "this is not defined; is the file cut short?") }
     }
 
     fn add_symbol(&mut self, entity: Entity<'t>) -> Parse<()> {
@@ -214,6 +232,10 @@ impl<'t> Outline<'t> {
         match (sigil, number) {
             (b'$', _) => {
                 input.expect_word(b"comdat")?;
+                if input.eat_word(b"nodeduplicate") {
+                    self.unshared_comdats.insert(name, ());
+                    return Ok(());
+                }
                 return if input.eat_word(b"any") { Ok(()) } else { input.unsupported("comdat kind") };
             }
             (b'!', Some(number)) => drop(self.metadata.insert(number, input.offset as u32)),

@@ -80,6 +80,7 @@ impl<'t> Parser<'_, 't> {
         if self.input.offset != entity.head_end {
             return self.input.expected("an attribute or the end of the declaration");
         }
+        data.comdat.take_if(|name| self.context.outline.unshared_comdats.contains_key(name.as_bytes()));
         let is_zero = |variable: &Variable| variable.initializer == Some(Initializer::default());
         match data.linkage {
             Linkage::Common if !data.variable().is_some_and(is_zero) => {

@@ -54,6 +54,8 @@ pub(super) fn features(list: &[u8], arch: Arch, offset: usize) -> Parse<Features
             (_, b"+soft-float" | b"+soft-float-abi" | b"-hard-float") => ("is soft-float", "-mhard-float"),
             (Arch::Ia32, b"-sse" | b"-sse2") => ("rules out SSE2", "-msse2"),
             (Arch::Ia32, b"-x87") => ("rules out the x87", "-m80387"),
+            (Arch::Ia32, b"+retpoline-indirect-calls") => ("asks for thunks", "-mno-retpoline"),
+            (Arch::Arm, b"+reserve-r9") => ("reserves a register", "--reg-exclude r9` in place of `-ffixed-r9"),
             (Arch::Arm, b"+mclass") => ("is M-profile", "-march=armv7-a"),
             (Arch::Arm, b"-fp64" | b"-fpregs" | b"-vfp2") => ("rules out VFP doubles", "-mfpu=vfpv3-d16"),
             (Arch::Ppc32, b"+spe") => ("rules out the FPU", "-mno-spe"),

@@ -119,6 +119,12 @@ fn reads_typed_pointers() {
 }
 
 #[test]
+fn a_link_time_summary_and_a_comdat_that_keeps_every_copy_leave_no_trace() {
+    let text = "$g = comdat nodeduplicate @g = global i8 1, comdat ^0 = module: (path: \"\") ^1 = blockcount: 0";
+    assert_eq!(printed(text, Arch::Arm), printed("@g = global i8 1", Arch::Arm));
+}
+
+#[test]
 fn layout_and_byte_order_follow_the_machine() {
     let text = "@g = global { i16, i64 } { i16 258, i64 3 }";
     assert_prints(text, Arch::Ia32, &[r#"[12 x i8] c"\02\01\00\00\03\00"#]);
@@ -168,11 +174,12 @@ fn unsupported_features_are_refused_by_name() {
         ("load i32, ptr ^addrspace(256) null", "address spaces"),
         ("call ^x86_stdcallcc void @f()", "calling convention `x86_stdcallcc`"),
         ("call void ^@llvm.x86.sse2.pause()", "`llvm.x86.sse2.pause`"),
-        ("call ptr ^@llvm.returnaddress(i32 1)", "callers"),
         ("^va_arg ptr %p, i32", "`va_arg`"),
     ] {
         assert_refused(&function(body), message);
     }
+    assert_refused(r#"attributes #0 = { ^"instrument-function-entry-inlined"="mcount" }"#, "`-pg`");
+    assert_refused(r#"@g = global i8 0 ^"bss-section"="fast""#, "#pragma clang section");
     assert_refused("^module asm \"nop\"", "inline assembly");
     assert_refused("@f = ^ifunc void (), ptr @g", "`ifunc`");
 }
