@@ -25,6 +25,13 @@ const RECIPIENTS: [(Recipient, &str); 6] = [
     (Recipient::ClangAndLinker, "-pthread -B* -fopenmp -fsanitize=* -m32 -v --*"),
 ];
 
+/// Flags that change the ABI in LLVM's own code generator, and leave no mark in the IR.
+pub const REFUSED: &str = "-fropi -frwpi -femulated-tls";
+
+/// Hardening that LLVM's code generator would add and Affirm does not. Distributions pass these to every build.
+pub const UNHEEDED: &str = "-fstack-clash-protection -fcf-protection -fcf-protection=full -fcf-protection=branch \
+                            -fcf-protection=return -fzero-call-used-regs=used* -fzero-call-used-regs=all*";
+
 /// The flags whose value is the next word.
 const SEPARATE: &str = "-o -x -target -D -U -I -A -B -L -l -T -u -z -e -MF -MT -MQ -MJ -include -include-pch -imacros \
                         -isystem -isystem-after -iquote -idirafter -iprefix -iwithprefix -iwithprefixbefore -isysroot \

@@ -113,6 +113,12 @@ impl Driver {
         if request.inputs.iter().any(|input| input.path == Path::new(files::STANDARD) && input.language.is_none()) {
             return Err(Failure::usage("name the language of standard input, as in `-x c -`"));
         }
+        if let Some(flag) = request.find(flags::REFUSED) {
+            return Err(Failure::usage(format!("`{flag}` is not supported")));
+        }
+        if let Some(flag) = request.find(flags::UNHEEDED).filter(|_| !request.has("-w")) {
+            eprintln!("warning: `{flag}` has no effect on the code that affirmc makes");
+        }
         self.settings.start_threads()?;
         match request.goal {
             Goal::Assembly => self.compile_each(Product::Assembly),

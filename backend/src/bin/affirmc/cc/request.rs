@@ -171,7 +171,7 @@ fn expand(words: Vec<OsString>, depth: u32) -> Result<Vec<OsString>, Failure> {
             return Err(refuse("includes itself, or is nested too deep"));
         }
         let text = String::from_utf8(files::read(Path::new(file))?).map_err(|_| refuse("is not UTF-8 text"))?;
-        let inner = shlex::split(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+        let inner = shlex::split(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"));
         let inner = inner.ok_or_else(|| refuse("ends inside a quotation"))?;
         expanded.extend(expand(inner.into_iter().map(OsString::from).collect(), depth + 1)?);
     }

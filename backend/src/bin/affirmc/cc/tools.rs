@@ -21,7 +21,10 @@ pub fn triple(arch: Arch) -> &'static str {
 /// The triple, Debian's name for the architecture, and the flags that select the machine in clang.
 fn description(arch: Arch) -> (&'static str, &'static str, &'static [&'static str]) {
     match arch {
-        Arch::Ia32 => ("i686-linux-gnu", "i386", &["-march=pentium4", "-msse2"]),
+        // Without these macros, projects choose their portable code over SSE intrinsics, many of which are refused.
+        Arch::Ia32 => {
+            ("i686-linux-gnu", "i386", &["-march=pentium4", "-msse2", "-U__MMX__", "-U__SSE__", "-U__SSE2__"])
+        }
         Arch::Arm => ("arm-linux-gnueabihf", "armhf", &["-march=armv7-a", "-marm", "-mfpu=vfpv3-d16"]),
         Arch::Ppc32 => ("powerpc-linux-gnu", "powerpc", &[]),
         Arch::Mips => ("mips-linux-gnu", "mips", &["-march=mips32r2"]),
