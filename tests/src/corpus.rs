@@ -22,6 +22,15 @@ pub fn directory() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus")
 }
 
+/// The two parts of a program.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    /// The files that come from a crate.
+    Library,
+    /// The file that holds `main`, whose IR is `driver.ll`.
+    Driver,
+}
+
 /// A program, as `programs.json` describes it.
 #[derive(Clone, Debug, Hash, serde::Deserialize)]
 pub struct Program {
@@ -63,47 +72,56 @@ impl Program {
 
     /// The program's IR files for a machine, its driver among them.
     pub fn ir(&self, arch: Arch) -> Result<Vec<PathBuf>> {
+        self.ir_by(arch, |_| {
+            let mut clang = Toolchain::of(arch).clang();
+            clang.args(OPTIMIZATION);
+            clang
+        })
+    }
+
+    /// The same, from the clang that `clang_for` sets up for each part.
+    pub fn ir_by(&self, arch: Arch, clang_for: impl Fn(Part) -> Command + Sync) -> Result<Vec<PathBuf>> {
         let driver = directory().join(format!("{}.c", self.name));
         let mut key = DefaultHasher::new();
         (self, fs::read(&driver)?, fs::read(directory().join("common.h"))?).hash(&mut key);
-        (format!("{:?}", self.clang(arch)), output(self.clang(arch).arg("--version"))?).hash(&mut key);
+        let commands = format!("{:?}", [Part::Library, Part::Driver].map(&clang_for));
+        (commands, output(clang_for(Part::Driver).arg("--version"))?).hash(&mut key);
         let ir = cached(&format!("{arch}-{}-{:016x}", self.name, key.finish()), |into| {
             let sources = self.fetch()?;
             // Files are compiled by their bare names, so that no local path ends up in the IR.
-            let compile = |file: &Path, out: &Path| {
+            let compile = |part: Part, file: &Path, out: &Path| {
                 let (directory, name) = file.parent().zip(file.file_name()).context("a C file has no name")?;
-                let mut clang = self.clang(arch);
+                let mut clang = clang_for(part);
+                clang.args(self.flags.split_whitespace()).arg("-w");
                 output(clang.current_dir(directory).arg("-isystem").arg(&sources).arg(name).arg("-o").arg(out))
             };
             let is_listed = |file: &&PathBuf| self.files.split(' ').any(|stem| stem == "*" || stem == stem_of(file));
             let files = files_in(&sources, "c")?;
             let listed = files.par_iter().filter(is_listed).map(|file| (file, format!("{}.ll", stem_of(file))));
-            listed.try_for_each(|(file, name)| compile(file, &into.join(name)).map(drop))?;
-            compile(&driver, &into.join("driver.ll")).map(drop)
+            listed.try_for_each(|(file, name)| compile(Part::Library, file, &into.join(name)).map(drop))?;
+            compile(Part::Driver, &driver, &into.join("driver.ll")).map(drop)
         })?;
         files_in(&ir, "ll")
     }
 
-    fn clang(&self, arch: Arch) -> Command {
-        let mut clang = Toolchain::of(arch).clang();
-        clang.args(OPTIMIZATION).args(self.flags.split_whitespace()).arg("-w");
-        clang
-    }
-
     /// The directory of the program's C files.
     fn fetch(&self) -> Result<PathBuf> {
-        let Program { package, version, .. } = self;
-        let root = cached(&format!("{package}-{version}"), |into| {
-            let manifest = format!(
-                "[package]\nname = \"corpus\"\nedition = \"2021\"\n[lib]\npath = \"lib.rs\"\n[workspace]\n\
-                 [dependencies]\n{package} = {{ version = \"={version}\", default-features = false }}\n"
-            );
-            fs::write(into.join("Cargo.toml"), manifest)?;
-            fs::write(into.join("lib.rs"), "")?;
-            output(Command::new(env!("CARGO")).args(["vendor", "--quiet"]).current_dir(into)).map(drop)
-        })?;
-        Ok(root.join("vendor").join(package).join(&self.dir))
+        Ok(fetch_crate(&self.package, &self.version)?.join(&self.dir))
     }
+}
+
+/// The directory of a published crate's files.
+pub fn fetch_crate(package: &str, version: &str) -> Result<PathBuf> {
+    let root = cached(&format!("{package}-{version}"), |into| {
+        let manifest = format!(
+            "[package]\nname = \"corpus\"\nedition = \"2021\"\n[lib]\npath = \"lib.rs\"\n[workspace]\n\
+             [dependencies]\n{package} = {{ version = \"={version}\", default-features = false }}\n"
+        );
+        fs::write(into.join("Cargo.toml"), manifest)?;
+        fs::write(into.join("lib.rs"), "")?;
+        output(Command::new(env!("CARGO")).args(["vendor", "--quiet"]).current_dir(into)).map(drop)
+    })?;
+    Ok(root.join("vendor").join(package))
 }
 
 /// A file's name without its directory and extension.

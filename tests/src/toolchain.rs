@@ -55,6 +55,13 @@ pub fn llc(level: &str) -> Command {
     llc
 }
 
+/// `$AFFIRMC`, or the `affirmc` that cargo builds with the workspace's tests.
+pub fn affirmc() -> Result<PathBuf> {
+    let built = || Some(env::current_exe().ok()?.parent()?.with_file_name("affirmc"));
+    let path = env::var_os("AFFIRMC").map(PathBuf::from).or_else(built).filter(|path| path.exists());
+    Ok(path.context("there is no affirmc; run `cargo build`")?.canonicalize()?)
+}
+
 /// The outside tools for one machine.
 #[derive(Clone, Copy, Debug)]
 pub struct Toolchain {
@@ -83,8 +90,14 @@ impl Toolchain {
 
     /// `$CLANG` or `clang-19`, set to write position-dependent IR for the machine.
     pub fn clang(self) -> Command {
-        let mut clang = program("CLANG", "clang-19");
-        clang.arg(format!("--target={}", self.triple)).args(self.machine_flags).args(["-fno-pic", "-S", "-emit-llvm"]);
+        let mut clang = self.plain_clang(program("CLANG", "clang-19"));
+        clang.args(self.machine_flags).arg("-fno-pic");
+        clang
+    }
+
+    /// Sets a clang to write IR for the machine's triple, with every other choice left to its defaults.
+    pub fn plain_clang(self, mut clang: Command) -> Command {
+        clang.arg(format!("--target={}", self.triple)).args(["-S", "-emit-llvm"]);
         clang
     }
 

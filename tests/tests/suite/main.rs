@@ -1,5 +1,6 @@
 //! The integration tests, as one binary.
 
+mod c;
 mod cases;
 mod corpus;
 mod emit;
