@@ -9,12 +9,12 @@ use crate::emit::{self, EncodedFunction, Format, Names, PrintedFunction};
 use crate::ir::{Arch, Definition, Features, Linkage, Module, Position, RelocationModel, Symbol};
 use crate::machine::{Function, Isa};
 use crate::pipeline::Job;
-use crate::regalloc::Palette;
+use crate::regalloc::{Allocate, Palette, Strategy};
 use crate::regs::Allowed;
 use crate::schedule::Rank;
 use crate::select::Rules;
 use crate::timing::Clock;
-use crate::{Error, Options, Statistics, Times, Violation, finish, target};
+use crate::{Error, Options, Statistics, Times, Verify, Violation, finish, target};
 
 /// A module with fewer values is compiled on the calling thread.
 const PARALLEL_VALUES: usize = 4000;
@@ -33,7 +33,7 @@ pub struct Output {
     pub bytes: Vec<u8>,
     /// What the compiler did, summed over the functions.
     pub statistics: Statistics,
-    /// What the verifiers found under [`Verify::Warn`](crate::Verify::Warn).
+    /// What the verifiers found under [`Verify::Warn`].
     pub warnings: Vec<Violation>,
     /// The time of each phase, summed over the functions and threads; empty without [`Compiler::with_timing`].
     pub times: Times,
@@ -64,6 +64,7 @@ pub struct Compiler<'a> {
     pub(crate) is_measured: bool,
     pub(crate) is_timed: bool,
     pub(crate) polishes: bool,
+    pub(crate) strategy: Strategy,
     allowed: Allowed,
     /// By register order, without and with a frame pointer.
     palettes: [[OnceLock<Palette>; 2]; 4],
@@ -86,6 +87,7 @@ impl<'a> Compiler<'a> {
             is_measured: false,
             is_timed: false,
             polishes: true,
+            strategy: Strategy::new(options)?,
             allowed,
             palettes,
         };
@@ -101,6 +103,17 @@ impl<'a> Compiler<'a> {
     /// Schedules by `selector`, in place of the one that the options name.
     pub fn with_selector(self, selector: &'a dyn Rank) -> Compiler<'a> {
         Compiler { selector: Some(selector), ..self }
+    }
+
+    /// Allocates registers with `allocator`. Its answers are verified whatever [`Options::verify`] says.
+    pub fn with_allocator(mut self, allocator: impl Allocate + 'static) -> Compiler<'a> {
+        self.strategy.outside = Some(Box::new(allocator));
+        self
+    }
+
+    /// What is done about faults. Nothing from an outside allocator is let through.
+    pub(crate) fn verify(&self) -> Verify {
+        if self.strategy.outside.is_some() { Verify::Assert } else { self.options.verify }
     }
 
     /// Skips the check of the input, for modules that come straight from [`llvm::read`](crate::llvm::read).

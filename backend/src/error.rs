@@ -19,6 +19,9 @@ pub enum Error {
     /// A verifier found the compiler at fault.
     #[error(transparent)]
     Violation(Box<Violation>),
+    /// An allocator from outside has failed, or its answer makes no code.
+    #[error("{0}")]
+    Allocator(String),
 }
 
 impl Error {
@@ -30,7 +33,7 @@ impl Error {
 
     /// The status that a command exits with: 1 if the compiler is at fault, else 2.
     pub fn exit_status(&self) -> u8 {
-        if matches!(self, Error::Violation(_)) { 1 } else { 2 }
+        if matches!(self, Error::Violation(_) | Error::Allocator(_)) { 1 } else { 2 }
     }
 }
 

@@ -30,6 +30,6 @@ mod timing;
 
 pub use compiler::{Compiler, FunctionReport, Observer, Output};
 pub use error::{Error, Violation};
-pub use options::{Options, Selector, Verify};
+pub use options::{Coalesce, Options, Regalloc, Selector, Spill, Verify};
 pub use statistics::Statistics;
 pub use timing::Times;

@@ -7,7 +7,7 @@ use crate::frame::Framer;
 use crate::ir::{self, Module, Symbol};
 use crate::legalize::Legalizer;
 use crate::machine::{self, InstId, Opcode, SlotKind, pressure};
-use crate::regalloc::{Allocator, Palette};
+use crate::regalloc::{self, Allocate, Allocator, Palette, Task};
 use crate::schedule::{Scheduler, stall_cycles};
 use crate::select::Selector;
 use crate::statistics::Statistics;
@@ -58,11 +58,11 @@ const STAGES: [Stage; 6] = [
     },
     Stage {
         name: "spill",
-        run: |job| {
-            job.tools.allocator.spill(job.compiler.target, job.palette(), &mut job.tools.function, &mut job.clock);
-            Ok(())
-        },
+        run: |job| if job.outside().is_some() { Ok(()) } else { job.allocate(Allocator::spill) },
         verify: |job| {
+            if job.outside().is_some() {
+                return Ok(());
+            }
             let (isa, allowed) = (job.compiler.isa(), job.palette().allowed());
             job.tools.verifier.pressure(isa, allowed, &job.tools.function, job.tools.allocator.ranges())
         },
@@ -71,20 +71,14 @@ const STAGES: [Stage; 6] = [
     },
     Stage {
         name: "regalloc",
-        run: |job| {
-            job.tools.allocator.colour(
-                job.compiler.target,
-                job.palette(),
-                &mut job.tools.function,
-                &mut job.statistics,
-                &mut job.clock,
-            );
-            Ok(())
+        run: |job| match job.outside() {
+            Some(allocator) => job.allocate_outside(allocator),
+            None => job.allocate(Allocator::colour),
         },
         // The next stage's verifier proves all of this again, so this one only serves to name the stage at fault.
-        verify: |job| match job.compiler.observer {
-            Some(_) => job.tools.verifier.allocation(job.compiler.isa(), job.palette().allowed(), &job.tools.function),
-            None => Ok(()),
+        verify: |job| match job.compiler.observer.is_some() || job.outside().is_some() {
+            true => job.tools.verifier.allocation(job.compiler.isa(), job.palette().allowed(), &job.tools.function),
+            false => Ok(()),
         },
         measure: |job| {
             let slots = job.tools.function.slots.values();
@@ -205,7 +199,7 @@ impl<'a> Job<'a> {
             let size = |function: &ir::Function| function.blocks.values().map(|block| block.insts.len() as u64).sum();
             (self.statistics.instructions_initial, self.statistics.instructions_legal) = (size(input), size(legal));
         }
-        if self.compiler.options.verify != Verify::Off
+        if self.compiler.verify() != Verify::Off
             && let Err(flaw) = tools.ir_verifier.run(legal, self.module)
         {
             let instruction = flaw
@@ -235,6 +229,30 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
+    /// Runs a half of the built-in allocator.
+    fn allocate(
+        &mut self,
+        half: impl FnOnce(&mut Allocator, regalloc::Context<'_>, &mut machine::Function) -> Result<(), String>,
+    ) -> Result<(), Error> {
+        let (Compiler { target, strategy, .. }, palette) = (self.compiler, self.palette());
+        let (statistics, clock) = (&mut self.statistics, &mut self.clock);
+        let context = regalloc::Context { target: *target, palette, strategy, statistics, clock };
+        let outcome = half(&mut self.tools.allocator, context, &mut self.tools.function);
+        outcome.map_err(|failure| Error::Usage(format!("in function `{}`, {failure}", self.name)))
+    }
+
+    fn outside(&self) -> Option<&'a dyn Allocate> {
+        self.compiler.strategy.outside(&self.tools.function)
+    }
+
+    fn allocate_outside(&mut self, allocator: &dyn Allocate) -> Result<(), Error> {
+        let (name, target) = (self.name, self.compiler.target);
+        let answer = allocator.allocate(Task { name, function: &self.tools.function, target, palette: self.palette() });
+        self.clock.lap("regalloc/outside");
+        let outcome = answer.and_then(|answer| answer.apply(target, &mut self.tools.function, &mut self.statistics));
+        outcome.map_err(|failure| Error::Allocator(format!("in function `{name}`, {failure}")))
+    }
+
     /// Takes the function through every stage.
     pub fn compile(&mut self) -> Result<(), Error> {
         self.legalize()?;
@@ -244,7 +262,7 @@ impl<'a> Job<'a> {
             if let Some(observer) = self.compiler.observer {
                 observer.observe(stage.name, self.name, self.compiler.isa(), &mut self.tools.function);
             }
-            if self.compiler.options.verify != Verify::Off
+            if self.compiler.verify() != Verify::Off
                 && let Err(fault) = (stage.verify)(self)
             {
                 let place = fault.block.map_or_else(|| "the function".into(), |block| block.to_string());
@@ -280,7 +298,7 @@ impl<'a> Job<'a> {
         detail: String,
     ) -> Result<(), Error> {
         let violation = Violation { function: self.name.into(), stage, rule, instruction, detail };
-        if self.compiler.options.verify == Verify::Assert {
+        if self.compiler.verify() == Verify::Assert {
             return Err(Error::Violation(Box::new(violation)));
         }
         self.warnings.push(violation);

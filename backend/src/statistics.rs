@@ -61,6 +61,26 @@ statistics! {
     memory_phis,
     /// Instructions before which live values had to change registers.
     repairs,
+    /// Functions whose spilling the solver has proved optimal.
+    ilp_spill_optimal,
+    /// Functions in whose spilling the solver reached a limit. The better of its answer and the heuristic's stands.
+    ilp_spill_stopped,
+    /// Functions whose spilling is too large for the solver. The heuristic's answer stands.
+    ilp_spill_too_large,
+    /// The heuristic's loads and stores in the solver's objective: thousandths of an instruction for each call.
+    ilp_spill_heuristic_cost,
+    /// Those of the answer that stands.
+    ilp_spill_cost,
+    /// Functions whose coalescing the solver has proved optimal.
+    ilp_coalesce_optimal,
+    /// Functions in whose coalescing the solver reached a limit.
+    ilp_coalesce_stopped,
+    /// Functions of whose coalescing a part is too large for the solver.
+    ilp_coalesce_too_large,
+    /// The heuristic's copies in the solver's objective: thousandths of an instruction for each call.
+    ilp_coalesce_heuristic_cost,
+    /// Those of the answer that stands.
+    ilp_coalesce_cost,
     /// Temporaries that the scavenger found for a far frame offset.
     scavenges,
     /// Those among them for which it saved a survivor.

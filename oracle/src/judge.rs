@@ -111,6 +111,9 @@ impl From<Error> for Fault {
                 let title = format!("rule {} is broken after stage {}", violation.rule, violation.stage);
                 Fault { stage: Some(violation.stage.into()), ..Fault::new(FaultKind::Verifier, &title, report) }
             }
+            Error::Allocator(message) => {
+                Fault::new(FaultKind::Crash, message.split_once("`, ").map_or(&*message, |parts| parts.1), report)
+            }
             Error::Usage(message) => Fault::new(FaultKind::Usage, &message, report),
             Error::Input { message, .. } => Fault::new(FaultKind::Refused, &format!("refused: {message}"), report),
         }

@@ -249,7 +249,7 @@ impl Draft {
     pub fn word(&mut self, bits: u32) -> Value {
         let slot = (bits.wrapping_mul(0x9e37_79b9) >> (32 - RECENT.ilog2())) as usize;
         let is_equal =
-            |node: &Node| matches!((node.op, node.ty), (Op::Const(found), Type::I32) if found == bits.into());
+            |node: &Node| matches!((node.op, node.ty), (Op::Const(found), Type::I32) if found == u64::from(bits));
         if !self.nodes.get(self.recent[slot]).is_some_and(is_equal) {
             let value = self.emit(Op::Const(bits.into()), Type::I32, &[]);
             self[value].known = Known::constant(bits);

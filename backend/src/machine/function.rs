@@ -92,7 +92,7 @@ impl Constant {
 }
 
 /// Where a value can be.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Location {
     /// In a register.
     Reg(Reg),

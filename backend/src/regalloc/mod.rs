@@ -12,6 +12,8 @@
 //!    in the way, [`placement`] shuffles the live values, which always succeeds since pressure is low enough. All
 //!    that must happen between two instructions becomes one [`parallel_copy`].
 //!
+//! On request, [`ilp`] improves on steps 2 and 3 with a solver, or an allocator from outside replaces all four.
+//!
 //! With two registers, this block needs one spill. At `c` the value used farthest away is `a`, so its range ends:
 //!
 //! ```text
@@ -23,29 +25,48 @@
 //! e = d + a           a     d e       r1 = [slot];  r0 = r0 + r1
 //! ```
 
+mod child;
 mod colour;
+mod external;
+mod graph;
+mod ilp;
 mod intervals;
 mod next_use;
 mod palette;
 mod parallel_copy;
 mod placement;
+mod plugin;
 mod prefer;
 mod ranges;
+mod residence;
 mod slots;
 mod spill;
 mod stores;
+mod strategy;
 
 pub use palette::Palette;
+pub use plugin::{Allocate, Allocation, Move, Place, Task};
 pub use ranges::{Range, RangeId, Ranges, Start};
+pub(crate) use strategy::Strategy;
 
 use crate::analysis::{Cfg, Loops};
-use crate::machine::{Function, Target};
+use crate::machine::{Function, Isa, Target};
 use crate::statistics::Statistics;
 use crate::timing::Clock;
+use crate::{Coalesce, Spill};
+
+/// What allocation reads and reports to.
+pub(crate) struct Context<'a> {
+    pub target: &'a dyn Target,
+    pub palette: &'a Palette,
+    pub strategy: &'a Strategy,
+    pub statistics: &'a mut Statistics,
+    pub clock: &'a mut Clock,
+}
 
 /// Allocates functions, one after another.
 #[derive(Debug, Default)]
-pub struct Allocator {
+pub(crate) struct Allocator {
     cfg: Cfg,
     loops: Loops,
     next_uses: next_use::NextUses,
@@ -58,22 +79,29 @@ pub struct Allocator {
 }
 
 impl Allocator {
-    /// Decides when each value is in a register, and where it is otherwise.
-    pub fn spill(&mut self, target: &dyn Target, palette: &Palette, function: &mut Function, clock: &mut Clock) {
-        let Allocator { cfg, loops, next_uses, ranges, .. } = self;
-        let isa = target.isa();
-        cfg.compute(function.blocks().len(), |block| &function.successors[block]);
-        loops.compute(cfg);
-        next_uses.compute(isa, palette, function, cfg, loops);
-        clock.lap("spill/next-use");
-        self.spiller.run(isa, palette, function, cfg, loops, next_uses, ranges);
-        clock.lap("spill/belady");
-        self.stores.run(function, cfg, ranges);
-        clock.lap("spill/stores");
-        if self.slots.run(isa, function, next_uses, ranges) {
-            self.stores.store_phis_on_edges(function, ranges);
+    fn analyse(&mut self, isa: &Isa, palette: &Palette, function: &Function) {
+        self.cfg.compute(function.blocks().len(), |block| &function.successors[block]);
+        self.loops.compute(&self.cfg);
+        self.next_uses.compute(isa, palette, function, &self.cfg, &self.loops);
+    }
+
+    /// Decides when each value is in a register, and where it is otherwise. Only a solver's command can fail.
+    pub fn spill(&mut self, mut cx: Context<'_>, function: &mut Function) -> Result<(), String> {
+        let isa = cx.target.isa();
+        self.analyse(isa, cx.palette, function);
+        cx.clock.lap("spill/next-use");
+        self.spiller.run(isa, cx.palette, function, &self.cfg, &self.loops, &mut self.next_uses, &mut self.ranges);
+        cx.clock.lap("spill/belady");
+        self.stores.run(function, &self.cfg, &mut self.ranges);
+        cx.clock.lap("spill/stores");
+        if cx.strategy.spill == Spill::Ilp {
+            self.spill_optimally(&mut cx, function)?;
         }
-        clock.lap("spill/slots");
+        if self.slots.run(isa, function, &self.next_uses, &mut self.ranges) {
+            self.stores.store_phis_on_edges(function, &mut self.ranges);
+        }
+        cx.clock.lap("spill/slots");
+        Ok(())
     }
 
     /// What [`Allocator::spill`] has decided.
@@ -82,19 +110,17 @@ impl Allocator {
     }
 
     /// Gives every range a register, and inserts the copies, spills and reloads.
-    pub fn colour(
-        &mut self,
-        target: &dyn Target,
-        palette: &Palette,
-        function: &mut Function,
-        statistics: &mut Statistics,
-        clock: &mut Clock,
-    ) {
-        self.plan.compute(target.isa(), palette, function, &mut self.ranges);
-        clock.lap("regalloc/plan");
+    pub fn colour(&mut self, mut cx: Context<'_>, function: &mut Function) -> Result<(), String> {
+        let Context { target, palette, strategy, .. } = cx;
+        self.plan.compute(target.isa(), palette, function, &mut self.ranges, strategy.coalesce);
+        cx.clock.lap("regalloc/plan");
+        if strategy.coalesce == Coalesce::Ilp {
+            self.coalesce_optimally(&mut cx, function)?;
+        }
         let context = colour::Context { target, palette, cfg: &self.cfg, next_uses: &self.next_uses, plan: &self.plan };
-        self.colourer.run(context, function, &mut self.ranges, statistics);
-        clock.lap("regalloc/colour");
+        self.colourer.run(context, function, &mut self.ranges, cx.statistics);
+        cx.clock.lap("regalloc/colour");
+        Ok(())
     }
 }
 

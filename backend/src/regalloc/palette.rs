@@ -179,6 +179,19 @@ impl Palette {
         }
     }
 
+    /// What fits beside the `blocked` units, as linear rows: the share that a value of each kind takes, and the room.
+    pub(super) fn limits(&self, blocked: Units) -> [(Counts, u32); 5] {
+        let capacity = if blocked.is_empty() { self.full } else { self.count(blocked, true) };
+        let (Counts([doubles, singles, words]), [free, cheap]) = (capacity.registers, capacity.covering);
+        [
+            (Counts([0, 0, 1]), words),
+            (Counts([0, 1, 0]), singles),
+            (Counts([1, 0, 0]), doubles),
+            (Counts([1, 1, 0]), singles + free),
+            (Counts([2, 1, 0]), singles + 2 * free + cheap),
+        ]
+    }
+
     fn count(&self, blocked: Units, with_floats: bool) -> Capacity {
         let free =
             |kind| self.colours(kind).iter().map(|colour| colour.1).filter(move |units| !units.overlaps(blocked));

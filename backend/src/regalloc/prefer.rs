@@ -15,6 +15,7 @@ use super::intervals::IntervalSets;
 use super::palette::{Colour, Kind, Palette};
 use super::ranges::{Affinity, Range, RangeId, Ranges, Start};
 use super::refill;
+use crate::Coalesce;
 use crate::analysis::Lists;
 use crate::machine::{FrameRegion, Function, Isa};
 use crate::regs::{Reg, Units};
@@ -44,18 +45,27 @@ pub struct Plan {
 
 /// The points at which a range needs a register of its own choice.
 #[inline]
-fn points(range: &Range) -> std::ops::Range<usize> {
+pub fn points(range: &Range) -> std::ops::Range<usize> {
     (range.first + u32::from(range.start == Start::FixedDef)) as usize..range.last as usize + 1
 }
 
 impl Plan {
-    /// Sets [`Range::planned`] throughout a function.
-    pub fn compute(&mut self, isa: &Isa, palette: &Palette, function: &Function, ranges: &mut Ranges) {
+    /// Starts a plan in which nothing is taken but what is blocked.
+    pub fn clear(&mut self, ranges: &Ranges) {
         refill(&mut self.taken, 2 * ranges.numbers[ranges.numbers.len() - 1] as usize, Units::EMPTY);
         ranges.blocked.iter().for_each(|&(point, units)| self.taken[point as usize] = units);
         refill(&mut self.holds_until, ranges.all.len(), 0);
+    }
+
+    /// Sets [`Range::planned`] throughout a function.
+    pub fn compute(&mut self, isa: &Isa, palette: &Palette, function: &Function, ranges: &mut Ranges, how: Coalesce) {
+        self.clear(ranges);
         self.spare_frameless_blocks(isa, function, ranges);
         self.form_bundles(function, ranges);
+        match how {
+            Coalesce::None => ranges.affinities.clear(),
+            _ => self.merge_bundles(),
+        }
         self.gather_hints(isa, palette, function, ranges);
 
         self.queue.clear();
@@ -90,6 +100,11 @@ impl Plan {
         point <= self.holds_until[range.index()]
     }
 
+    /// The units that are blocked or planned for at a point.
+    pub fn taken_at(&self, point: usize) -> Units {
+        self.taken[point]
+    }
+
     /// For how many of the `limit` points from `point` on the plan leaves these units free.
     pub fn free_for(&self, units: Units, point: u32, limit: u32) -> u32 {
         self.taken[point as usize..].iter().take(limit as usize).take_while(|taken| !taken.overlaps(units)).count()
@@ -97,7 +112,7 @@ impl Plan {
     }
 
     /// Keeps the plan off the callee-saved registers in the blocks that can then run before the prologue.
-    fn spare_frameless_blocks(&mut self, isa: &Isa, function: &Function, ranges: &mut Ranges) {
+    pub fn spare_frameless_blocks(&mut self, isa: &Isa, function: &Function, ranges: &mut Ranges) {
         let stored = ranges.all.values().filter(|range| range.stores);
         stored.for_each(|range| ranges.is_demanding[range.block.index()] = true);
         self.region.compute(function, |block| ranges.is_demanding[block.index()]);
@@ -137,6 +152,9 @@ impl Plan {
                 self.merges.push((function.frequency(ranges[result].block), source, result));
             }
         }
+    }
+
+    fn merge_bundles(&mut self) {
         self.merges.sort_by_key(|merge| !merge.0.to_bits());
         self.merges.iter().for_each(|&(_, a, b)| self.bundles.try_merge(a.index(), b.index()));
     }
@@ -202,8 +220,9 @@ impl Plan {
         hinted.or_else(|| self.orders[kind as usize].iter().find(is_free)).copied()
     }
 
+    /// Plans a register for at most `limit` of a range's points.
     #[inline]
-    fn assign(&mut self, ranges: &mut Ranges, id: RangeId, (reg, units): Colour, limit: u32) {
+    pub fn assign(&mut self, ranges: &mut Ranges, id: RangeId, (reg, units): Colour, limit: u32) {
         let points = points(&ranges[id]);
         let end = points.end.min(points.start.saturating_add(limit as usize));
         self.taken[points.start..end].iter_mut().for_each(|taken| *taken |= units);

@@ -24,6 +24,11 @@ impl Stores {
     /// Completes the ranges of a function.
     pub fn run(&mut self, function: &Function, cfg: &Cfg, ranges: &mut Ranges) {
         self.place_stores(function, ranges);
+        self.prune(function, cfg, ranges);
+    }
+
+    /// Finds the needed ranges among those whose stores are placed.
+    pub fn prune(&mut self, function: &Function, cfg: &Cfg, ranges: &mut Ranges) {
         let is_root = |range: &super::Range| range.is_needed || range.stores && range.start == Start::Entry;
         for (id, range) in ranges.all.iter_mut().filter(|(_, range)| is_root(range)) {
             range.is_needed = true;

@@ -5,6 +5,7 @@
 
 mod fault;
 mod finished;
+mod infer;
 mod inserted;
 mod original;
 mod places;
@@ -16,6 +17,7 @@ mod stack;
 mod walk;
 
 pub use fault::{Fault, RULES};
+pub(crate) use infer::infer_claims;
 
 use crate::machine::{Function, Isa, Target};
 use crate::regalloc::Ranges;

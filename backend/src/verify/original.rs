@@ -246,7 +246,10 @@ impl Pair<'_> {
 
     /// Whether a definition's constraint counts for the use at `index`.
     fn is_tied(&self, index: usize) -> bool {
-        self.old.iter().filter_map(Operand::value).any(|it| matches!(it.role, Role::TiedDef(to) if index == to.into()))
+        self.old
+            .iter()
+            .filter_map(Operand::value)
+            .any(|it| matches!(it.role, Role::TiedDef(to) if index == usize::from(to)))
     }
 }
 

@@ -107,7 +107,7 @@ impl Walk<'_> {
             let is_held = is_counted && covers(read + u32::from(!is_early), read + 1);
             ensure!(is_held, UNCOVERED, "{vreg} has no register to be defined in");
         } else if !covers(read, read) {
-            let is_tie = |other: &RegOperand| matches!(other.role, Role::TiedDef(to) if index == to.into());
+            let is_tie = |other: &RegOperand| matches!(other.role, Role::TiedDef(to) if index == usize::from(to));
             let is_copied = is_fixed || it.operands.iter().filter_map(Operand::value).any(is_tie);
             let has_slot = self.ranges.slots.get(vreg.index()).is_some_and(Option::is_some);
             let is_constant = self.function.vregs.is_valid(vreg) && self.function.constant(vreg).is_some();

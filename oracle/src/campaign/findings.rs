@@ -75,11 +75,12 @@ pub fn save(path: &Path, text: &str) -> Result<(), String> {
 /// The command that checks a saved case.
 pub fn replay_command(path: &Path, setup: &Setup, fault: &Fault) -> String {
     let (program, path) = (std::env::args().next().unwrap_or_default(), path.to_string_lossy());
-    let timeout = setup.timeout.to_string();
+    let (timeout, commands) = (setup.timeout.to_string(), setup.flags.clone().take_commands());
     let compiler = setup.compiler.iter().flat_map(|command| ["--compiler", command]);
     let timeout = (fault.kind == FaultKind::Timeout).then_some(["--timeout", &timeout]).into_iter().flatten();
     let words = [&program, "check", &path].into_iter().chain(compiler).chain(timeout);
-    shlex::try_join(words).expect("arguments of a process hold no null byte")
+    shlex::try_join(words.chain(commands.0.iter().map(String::as_str)))
+        .expect("arguments of a process hold no null byte")
 }
 
 /// What failures are counted under. A panic or a refusal names its cause, so it is the same on every target.

@@ -48,9 +48,19 @@ impl Flags {
         Flags(flags)
     }
 
-    /// Reads options that are separated by white space.
+    /// Reads options that are separated by white space. A file may come from anyone, so it may name no command.
     pub fn read(text: &str) -> Result<Flags, String> {
-        Ok(Flags::given(&parse(text.split_whitespace())?))
+        let mut flags = Flags::given(&parse(text.split_whitespace())?);
+        match flags.take_commands().0.first() {
+            Some(flag) => Err(format!("`{}` runs a program, so it is only taken from the command line", name(flag))),
+            None => Ok(flags),
+        }
+    }
+
+    /// Removes and gives the options that name a program to run.
+    pub fn take_commands(&mut self) -> Flags {
+        let runs = |flag: &mut String| matches!(name(flag), "--regalloc-command" | "--ilp-solver");
+        Flags(self.0.extract_if(.., runs).collect())
     }
 
     /// The options that they stand for.

@@ -213,8 +213,10 @@ impl Case {
     /// The text of its file.
     pub fn write(&self) -> String {
         let mut text = format!("; affirm: {FORMAT}\n");
-        if !self.flags.0.is_empty() {
-            _ = writeln!(text, "; options {}: {}", self.module.arch, self.flags);
+        let mut flags = self.flags.clone();
+        flags.take_commands();
+        if !flags.0.is_empty() {
+            _ = writeln!(text, "; options {}: {flags}", self.module.arch);
         }
         self.runs.iter().for_each(|run| _ = writeln!(text, "; run: {}", self.describe(run)));
         text + "\n" + &llvm::print(&self.module)

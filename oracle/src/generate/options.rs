@@ -3,7 +3,7 @@
 use affirm_backend::ir::{Arch, Features};
 use affirm_backend::regs::{Allowed, Units};
 use affirm_backend::select::Rules;
-use affirm_backend::{Selector, target};
+use affirm_backend::{Regalloc, Selector, target};
 use clap::ValueEnum;
 
 use super::dice::Dice;
@@ -18,6 +18,7 @@ pub(super) fn draw(dice: &mut Dice, arch: Arch, fixed: &Flags) -> Flags {
     if let Some(target) = target::for_arch(arch).ok().filter(|_| restricts) {
         flags.0.extend(restriction(dice, target));
     }
+    flags.0.extend(allocation(dice, fixed).into_iter().map(String::from));
     flags.overrule(fixed);
     flags
 }
@@ -32,6 +33,25 @@ fn schedule(dice: &mut Dice) -> Flags {
         flags.extend(dice.one_in(3).then(|| "--mris".into()));
     }
     Flags(flags)
+}
+
+/// Draws an allocator and its parts. The slow ones come seldom, and the solver is bounded so that a case replays.
+fn allocation(dice: &mut Dice, fixed: &Flags) -> Vec<&'static str> {
+    let has_parts = ["--regalloc", "--spill", "--coalesce"].iter().any(|name| fixed.has(name));
+    let mut flags = match dice.below(64) {
+        _ if has_parts && fixed.options().is_ok_and(|options| options.regalloc != Regalloc::Chordal) => {
+            return Vec::new();
+        }
+        0..=52 => vec![],
+        53..=57 => vec!["--coalesce=none"],
+        58..=60 if !has_parts => vec!["--regalloc=random"],
+        58..=61 => vec!["--spill=ilp"],
+        62 => vec!["--coalesce=ilp"],
+        _ => vec!["--spill=ilp", "--coalesce=ilp"],
+    };
+    let may_solve = has_parts || flags.iter().any(|flag| flag.ends_with("=ilp"));
+    flags.extend((may_solve && !fixed.has("--ilp-time-limit")).then_some("--ilp-work-limit=60000"));
+    flags
 }
 
 /// Takes registers out of the classes, often until the compiler accepts no fewer.

@@ -162,7 +162,8 @@ impl Reduce {
             let mut case = Case::read(&source.text, arch).map_err(|error| source.explain(error))?;
             // The options move into the case, so that they shrink with it.
             let mut setup = self.subject.setup(flags, case.runs_main())?;
-            case.flags.overrule(&std::mem::take(&mut setup.flags));
+            let commands = setup.flags.take_commands();
+            case.flags.overrule(&std::mem::replace(&mut setup.flags, commands));
             case.runs.iter_mut().for_each(|run| run.expected = None);
             let mut worker = Worker::new(setup.clone());
             let Some(fault) = worker.fault(&case) else { continue };
