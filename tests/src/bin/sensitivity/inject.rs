@@ -62,7 +62,7 @@ pub struct Reductions {
 
 impl Series {
     /// The record of each of `count` trials. Wild code can crash Unicorn, so they run in a child process, which is
-    /// started again behind a trial that ends it. Such a trial gets the record that `fallback` gives.
+    /// started again when it dies. A trial that ends even a fresh process gets the record that `fallback` gives.
     fn run<Record: Serialize + DeserializeOwned>(
         &self,
         count: usize,
@@ -83,12 +83,16 @@ impl Series {
         while records.len() < count {
             let (first, mut child) = (records.len(), Command::new(env::current_exe()?));
             child.args(env::args_os().skip(1)).arg(format!("--from={first}")).stderr(Stdio::inherit());
-            for line in String::from_utf8(child.output()?.stdout)?.lines() {
+            let done = child.output()?;
+            for line in String::from_utf8(done.stdout)?.lines() {
                 let (number, record) = serde_json::from_str(line)?;
                 records.truncate(number);
                 records.push(record);
             }
             ensure!(records.len() > first, "the compiler does not survive trial {first}, with the verifiers on");
+            if !done.status.success() && records.len() > first + 1 {
+                records.pop();
+            }
         }
         Ok(records)
     }
