@@ -2,16 +2,33 @@
 
 use std::sync::LazyLock;
 
-use affirm_backend::ir::Symbol;
+use affirm_backend::ir::{Arch, Symbol};
 
 use crate::host::mix;
 
 /// The size and alignment of the arena, the memory that pointer arguments point into.
 pub const ARENA_SIZE: u32 = 4096;
 
-/// What the arena holds when an invocation starts.
-pub(crate) static ARENA_CONTENT: LazyLock<Vec<u8>> =
-    LazyLock::new(|| (0..u64::from(ARENA_SIZE) / 8).flat_map(|index| mix(0xa7e4a, index).to_le_bytes()).collect());
+/// Where the arena is, whenever its address is known.
+pub(crate) const ARENA_START: u32 = 0x0800_0000;
+
+/// From this offset on the arena looks like linked structures, which real functions need in order to get anywhere.
+pub(crate) const ARENA_LINKED: u32 = ARENA_SIZE / 2;
+
+/// What the arena holds when an invocation starts: random bytes, and then words that point among themselves or are
+/// small numbers.
+pub(crate) fn arena_content(arch: Arch) -> &'static [u8] {
+    static CONTENTS: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| {
+        let random = (0..u64::from(ARENA_LINKED) / 8).flat_map(|index| mix(0xa7e4a, index).to_le_bytes());
+        let word = |index| match mix(0x11c4ed, index) as u32 {
+            bits if bits >> 29 < 2 => bits % 8 * (bits >> 29),
+            bits => ARENA_START + ARENA_LINKED + bits % 64 * 16,
+        };
+        let words = (0..u64::from(ARENA_SIZE - ARENA_LINKED) / 4).map(word);
+        [u32::to_le_bytes, u32::to_be_bytes].map(|bytes| random.clone().chain(words.clone().flat_map(bytes)).collect())
+    });
+    &CONTENTS[usize::from(arch.is_big_endian())]
+}
 
 /// The value of one parameter.
 #[derive(Clone, Debug, PartialEq, Eq)]

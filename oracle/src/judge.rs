@@ -8,6 +8,7 @@ use std::sync::Once;
 
 use affirm_backend::ir::Arch;
 use affirm_backend::{Compiler, Error, Output};
+use nix::unistd::alarm;
 use serde::{Deserialize, Serialize};
 
 use crate::case::{Case, literal};
@@ -151,30 +152,49 @@ pub struct Judge {
     limits: Limits,
     oracle: Oracle,
     counters: Counters,
+    timeout: Option<u32>,
 }
 
 impl Judge {
     /// A judge of the compiler that `command` runs, or else of the built-in one.
     pub fn new(command: Option<String>, limits: Limits) -> Judge {
-        Judge { command, limits, oracle: Oracle::with_limits(limits), counters: Counters::default() }
+        Judge { command, limits, oracle: Oracle::with_limits(limits), ..Judge::default() }
+    }
+
+    /// Has an alarm end the process if a compilation takes longer than `seconds`.
+    pub(crate) fn with_alarm(self, seconds: u32) -> Judge {
+        Judge { timeout: Some(seconds), ..self }
+    }
+
+    /// Compiles under the alarm. Fuel bounds the runs that follow, and a slow one is not the compiler's fault, so
+    /// they get far more time than their fuel can take.
+    fn timed<T>(&self, runs: usize, compile: impl FnOnce() -> T) -> T {
+        const STEPS_PER_SECOND: u64 = 500_000;
+        let Some(seconds) = self.timeout else { return compile() };
+        alarm::set(seconds);
+        let compiled = compile();
+        let allowance = (self.limits.fuel / STEPS_PER_SECOND + 1).saturating_mul(runs as u64);
+        alarm::set(allowance.saturating_add(seconds.into()).min(i32::MAX as u64) as u32);
+        compiled
     }
 
     /// The case's object file.
     pub fn compile(&self, case: &Case) -> Result<Vec<u8>, Fault> {
-        match &self.command {
+        self.timed(case.runs.len(), || match &self.command {
             Some(command) => external::compile(command, &case.module),
             None => guarded(|| Ok(built_in(case)?.0.bytes)),
-        }
+        })
     }
 
     /// The outcome of the case as a whole.
     pub fn verdict(&mut self, case: &Case) -> Outcome {
         let (module, invocations) = (&case.module, case.invocations());
         let check = || {
-            if let Some(command) = &self.command {
-                return Ok(self.oracle.check(module, &external::compile(command, module)?, &invocations).into());
+            if self.command.is_some() {
+                let object = self.compile(case)?;
+                return Ok(self.oracle.check(module, &object, &invocations).into());
             }
-            let (output, listing) = built_in(case)?;
+            let (output, listing) = self.timed(invocations.len(), || built_in(case))?;
             let verdict = self.oracle.check(module, &output.bytes, &invocations);
             if verdict == Verdict::Agreed {
                 let executed = listing.executed(module, self.oracle.emulator(module.arch));
@@ -191,7 +211,8 @@ impl Judge {
             return cases.iter().map(|case| self.verdict(case)).collect();
         };
         let mut modules: Vec<_> = cases.iter().map(|case| case.module.clone()).collect();
-        let Ok(object) = external::compile(command, &external::join(&mut modules)) else {
+        let runs = cases.iter().map(|case| case.runs.len()).sum();
+        let Ok(object) = self.timed(runs, || external::compile(command, &external::join(&mut modules))) else {
             return cases.chunks(cases.len().div_ceil(4)).flat_map(|part| self.verdicts(part)).collect();
         };
         let mut check = |module, case: &Case| guarded(|| Ok(self.oracle.check(module, &object, &case.invocations())));
@@ -207,8 +228,8 @@ impl Judge {
     /// The outcome of each run, with its stated result checked. The first failure is traced to a stage.
     pub fn examine(&mut self, case: &Case) -> Result<Vec<Outcome>, Fault> {
         guarded(|| {
-            check_expectations(case, self.limits)?;
             let object = self.compile(case)?;
+            check_expectations(case, self.limits)?;
             let verdicts = self.oracle.check_each(&case.module, &object, &case.invocations());
             let mut outcomes: Vec<Outcome> = verdicts.into_iter().map(Outcome::from).collect();
             let mut is_to_trace = self.command.is_none();

@@ -30,7 +30,7 @@ pub struct Setup {
     pub compiler: Option<String>,
     /// Compile options that overrule those of each case.
     pub flags: Flags,
-    /// The most seconds that one case may take.
+    /// The most seconds that one compilation may take.
     pub timeout: u32,
     /// The most IR instructions that one run may execute.
     pub fuel: u64,
@@ -74,7 +74,6 @@ fn harvest(judge: &mut Judge, setup: &Setup, mix: &Mix, seeds: &[(u64, Arch)]) -
     let mut cases = vec![(Outcome::Agreed, 0); seeds.len()];
     let mut batches = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
     for (index, &(seed, arch)) in seeds.iter().enumerate() {
-        alarm::set(setup.timeout);
         let case = mix.case(seed, arch);
         cases[index].1 = case.size();
         if setup.compiler.is_some() {
@@ -84,7 +83,6 @@ fn harvest(judge: &mut Judge, setup: &Setup, mix: &Mix, seeds: &[(u64, Arch)]) -
         }
     }
     for (indices, batch) in batches.into_values() {
-        alarm::set(setup.timeout);
         indices.into_iter().zip(judge.verdicts(&batch)).for_each(|(index, outcome)| cases[index].0 = outcome);
     }
     Harvest { cases, reach: judge.take_reach(), memory: peak_memory() }
@@ -105,7 +103,7 @@ pub fn serve() -> io::Result<()> {
     if setup.compiler.is_none() {
         _ = setrlimit(Resource::RLIMIT_DATA, MEMORY_LIMIT, MEMORY_LIMIT);
     }
-    let mut judge = Judge::new(setup.compiler.clone(), setup.limits());
+    let mut judge = Judge::new(setup.compiler.clone(), setup.limits()).with_alarm(setup.timeout);
     let read = |text: &str, arch| {
         let mut case = Case::read(text, arch)?;
         case.flags.overrule(&setup.flags);

@@ -176,3 +176,83 @@ fn a_configuration_file_stands_for_flags_and_flags_win() {
     desk.says("gen --seed 1 --config a.toml", 0, "--reg-exclude=r4,r5");
     desk.says("--completions bash", 0, "--max-failures");
 }
+
+#[test]
+fn check_reports_each_function_and_follows_pointers_in_the_arena() {
+    let text = "define i32 @second(ptr %list) {
+          %next = load ptr, ptr %list
+          %value = load i32, ptr %next
+          ret i32 %value
+        }
+        define i32 @never() {
+          %value = load i32, ptr null
+          ret i32 %value
+        }";
+    let report = Desk::with(text).run("check a.ll --target ia32,mips", 0);
+    assert_eq!(report.matches("second: agreed on").count(), 2, "{report}");
+    assert_eq!(report.matches("never: inconclusive: undefined behaviour").count(), 2, "{report}");
+}
+
+#[test]
+fn reach_counts_only_the_rows_that_run() {
+    let reach = &Desk::with("").fuzz("--cases 40 --target mips --profile words", 0)["reach"]["mips"];
+    assert_eq!((&reach["rows"]["RETURN"], &reach["rows"]["ADD_D"]), (&40.into(), &0.into()));
+    assert!(reach["events"]["spills"].as_u64() > Some(0) && reach["events"]["long branches"] == 0, "{reach}");
+}
+
+#[test]
+fn merged_shards_equal_the_whole_campaign() {
+    let desk = Desk::with("");
+    let whole = desk.fuzz("--cases 60", 0);
+    (1..=3)
+        .for_each(|shard| _ = desk.run(&format!("fuzz --seed 5 --cases 60 --shard {shard}/3 --json {shard}.json"), 0));
+    desk.run("report 1.json 2.json 3.json --json all.json", 0);
+    let merged: Value = serde_json::from_str(&desk.read("all.json")).unwrap();
+    assert!(["cases", "ir_instructions", "targets", "reach"].iter().all(|key| merged[key] == whole[key]), "{merged}");
+    desk.says("report 1.json 3.json", 0, "only 2 of the 3 shards");
+    desk.says("report all.json 2.json", 2, "shard 2/3 of seed 5 is in an earlier report");
+    desk.says("report a.ll", 2, "not a campaign's report");
+    Desk::with("{\"version\": 2}").says("report a.ll", 2, "format 2");
+}
+
+#[test]
+fn a_failure_in_several_shards_is_reported_once() {
+    let desk = Desk::with("");
+    for shard in 1..=2 {
+        desk.run(
+            &format!("fuzz --seed 5 --cases 4 --shard {shard}/2 --json {shard}.json --compiler 'false {{in}} {{out}}'"),
+            1,
+        );
+    }
+    let summary = desk.run("report 1.json 2.json", 1);
+    assert!(summary.contains("failed: 4 x") && summary.matches("replay:").count() == 1, "{summary}");
+}
+
+#[test]
+fn the_start_of_the_sweep_agrees() {
+    Desk::with("").says("fuzz --sweep --cases 3900 --shard 1/13", 0, "all            300       300");
+}
+
+#[test]
+#[ignore = "needs llc-19"]
+fn the_sweep_finds_a_fault_at_one_boundary() {
+    let compiler = "sed 's/add i32 \\(%.*\\), 4096$/add i32 \\1, 4097/' {in} | llc-19 -filetype=obj -o {out}";
+    let options = format!("fuzz --sweep --cases 6 --target arm -j1 --compiler {}", shlex::try_quote(compiler).unwrap());
+    Desk::with("").says(&options, 1, "failed: 1 x wrong value");
+}
+
+#[test]
+#[ignore = "needs llc-19"]
+fn another_compiler_runs_once_for_a_batch_and_a_crash_is_laid_to_its_own_case() {
+    let desk = Desk::with("");
+    let options = "--cases 12 -j1 --target arm --profile words --reduce-seconds 0 --compiler";
+    assert_eq!(
+        desk.fuzz(&format!("{options} 'echo >> runs; llc-19 -filetype=obj {{in}} -o {{out}}'"), 0)["agreed"],
+        12
+    );
+    // Each relocation model takes a module of its own.
+    assert!((1..=3).contains(&desk.read("runs").len()));
+    let picky = format!("{options} '! grep -q llvm.bswap {{in}} && llc-19 -filetype=obj {{in}} -o {{out}}'");
+    let (together, alone) = (desk.fuzz(&picky, 1), desk.fuzz(&format!("{picky} --batch 1"), 1));
+    assert!(together["agreed"].as_u64() > Some(0) && together["targets"] == alone["targets"], "{together}");
+}

@@ -10,7 +10,7 @@ use unicorn_engine::{Prot, Unicorn, uc_error};
 
 use crate::host::mix;
 use crate::interpret::bytes::{read_number, write_number};
-use crate::invocation::ARENA_SIZE;
+use crate::invocation::{ARENA_SIZE, ARENA_START};
 use crate::observation::{Outcome, Reason};
 
 /// One trap for each function outside the object, each [`STUB_SIZE`] bytes.
@@ -18,7 +18,7 @@ pub const STUBS: Range<u32> = 0x0100_0000..0x0101_0000;
 pub const STUB_SIZE: u32 = 8;
 /// Code and constants.
 pub const CODE: Range<u32> = STUBS.end..0x0280_0000;
-pub const ARENA: Range<u32> = 0x0800_0000..0x0800_0000 + ARENA_SIZE;
+pub const ARENA: Range<u32> = ARENA_START..ARENA_START + ARENA_SIZE;
 /// The thread control block, around [`THREAD_POINTER`].
 const THREAD: Range<u32> = 0x0900_0000..0x0901_0000;
 pub const THREAD_POINTER: u32 = 0x0900_8000;

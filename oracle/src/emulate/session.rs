@@ -17,7 +17,7 @@ use crate::compare::FailureKind;
 use crate::host::mix;
 use crate::interpret::cell::{Cell, Cells, argument_values, cell_count, lane_cells};
 use crate::interpret::{entries, resolve_alias};
-use crate::invocation::{ARENA_CONTENT, Argument, Invocation};
+use crate::invocation::{Argument, Invocation, arena_content};
 use crate::observation::{Ending, Observation, Outcome, ROW, Reason, RecordedCall, Region, Scalar};
 
 /// The least part of the caller's frame, above the arguments, that is watched for changes.
@@ -73,7 +73,7 @@ impl Session<'_> {
     pub fn run(mut self, invocation: &Invocation, budget: i64, stack_bound: u32) -> Result<Observation, Stop> {
         let ram = &mut self.cpu.ram;
         ram.bytes_mut(Image::DATA_START, self.image.data.len() as u32)?.copy_from_slice(&self.image.data);
-        ram.bytes_mut(ARENA.start, ARENA.len() as u32)?.copy_from_slice(&ARENA_CONTENT);
+        ram.bytes_mut(ARENA.start, ARENA.len() as u32)?.copy_from_slice(arena_content(self.module.arch));
         *self.cpu.budget() = budget;
         let mut ending = Ending::Aborted;
         for (function, arguments) in entries(self.module, invocation) {
@@ -284,7 +284,7 @@ impl Session<'_> {
                 Some(offset) => {
                     self.image.data.get(offset as usize..).and_then(|rest| rest.get(..data.len())).unwrap_or(&data)
                 }
-                None if address == ARENA.start => &ARENA_CONTENT[..],
+                None if address == ARENA.start => arena_content(self.module.arch),
                 None => &data,
             };
             Ok(Region { changed: changed_rows(initial, &data), name, data, unknown: Vec::new() })

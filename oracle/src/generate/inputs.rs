@@ -4,10 +4,12 @@ use affirm_backend::ir::{Function, Module, Passing, Symbol, Type};
 
 use super::dice::Dice;
 use crate::case::{Run, literal};
-use crate::invocation::{ARENA_SIZE, Argument, Invocation};
+use crate::invocation::{ARENA_LINKED, ARENA_SIZE, Argument, Invocation};
 
-/// How many inputs a generated program, or a function of a user's, is run on.
+/// How many inputs a generated program is run on.
 const INPUTS: usize = 8;
+/// A user's function gets more, since it is undefined on many.
+const USERS_INPUTS: usize = 24;
 
 fn visible_functions(module: &Module) -> Vec<Symbol> {
     let symbols = module.defined_functions().map(|(symbol, _)| symbol);
@@ -34,10 +36,13 @@ pub fn runs(module: &Module) -> Vec<Run> {
     let mut runs = Vec::new();
     for symbol in entries {
         let dice = &mut Dice::new(&bytes);
-        for input in 0..INPUTS {
+        for input in 0..USERS_INPUTS {
             let mut run = run(dice, module, symbol);
-            if input % 2 == 0 {
-                shrink_integers(&mut run, module);
+            if input % 4 != 0 {
+                shrink_integers(&mut run, module, if input % 2 == 0 { 61 } else { 4 });
+            }
+            if input >= INPUTS {
+                point_at_structures(&mut run, dice);
             }
             runs.push(run);
         }
@@ -47,11 +52,19 @@ pub fn runs(module: &Module) -> Vec<Run> {
 }
 
 /// Real functions take lengths and indices, with which they stay in bounds only if those are small.
-fn shrink_integers(run: &mut Run, module: &Module) {
+fn shrink_integers(run: &mut Run, module: &Module, limit: u128) {
     let params = module.symbols[run.invocation.function].function().into_iter().flat_map(|f| &f.signature.params);
     for (argument, param) in run.invocation.arguments.iter_mut().zip(params) {
         if let (Argument::Bits(bits), Type::Int(_)) = (argument, param.ty) {
-            *bits %= 61;
+            *bits %= limit;
+        }
+    }
+}
+
+fn point_at_structures(run: &mut Run, dice: &mut Dice) {
+    for argument in &mut run.invocation.arguments {
+        if let Argument::Arena(offset) = argument {
+            *offset = ARENA_LINKED + 16 * dice.below(64);
         }
     }
 }

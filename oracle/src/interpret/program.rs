@@ -8,7 +8,7 @@ use cranelift_entity::EntityRef;
 use super::cell::{Cell, cell_count, cell_widths, low_bits, scalar_types, unknown_cells};
 use super::memory::{Kind, Memory};
 use crate::host::Routine;
-use crate::invocation::{ARENA_CONTENT, ARENA_SIZE};
+use crate::invocation::{ARENA_SIZE, ARENA_START, arena_content};
 
 /// The addresses that are known before a run, because a loader has chosen them.
 #[derive(Clone, Debug, Default)]
@@ -27,9 +27,8 @@ impl Placement {
             next = start.and_then(|start| start.checked_add(size)?.checked_add(16)).filter(|&end| end < 1 << 30);
             next.and(start)
         };
-        let arena = take(ARENA_SIZE, ARENA_SIZE);
         let address = |data: &SymbolData| take(data.variable().map_or(0, |variable| variable.size), data.align.bytes());
-        Placement { arena, symbols: module.symbols.values().map(address).collect() }
+        Placement { arena: Some(ARENA_START), symbols: module.symbols.values().map(address).collect() }
     }
 }
 
@@ -140,7 +139,7 @@ impl<'m> Program<'m> {
     /// Decodes a module, and defines its objects in `memory`.
     pub fn new(module: &'m Module, placement: &Placement, memory: &mut Memory) -> Program<'m> {
         let arena = memory.define(Kind::Variable, ARENA_SIZE, Align::of(ARENA_SIZE), placement.arena);
-        arena.bytes.data.copy_from_slice(&ARENA_CONTENT);
+        arena.bytes.data.copy_from_slice(arena_content(module.arch));
         let mut program = Program {
             module,
             arena: arena.address,

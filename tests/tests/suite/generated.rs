@@ -6,7 +6,7 @@ use affirm_backend::analysis::{Cfg, Dominators};
 use affirm_backend::ir::{self, Arch, Function, Op};
 use affirm_backend::{Compiler, llvm};
 use affirm_oracle::case::{Case, Flags};
-use affirm_oracle::compare::{Verdict, check_rewrite};
+use affirm_oracle::compare::{Oracle, Verdict, check_rewrite};
 use affirm_oracle::fuzz_targets::{ra_roundtrip, read_ir, roundtrip_case, schedule};
 use affirm_oracle::generate::{self, Mix, Profile, seeded_bytes};
 use affirm_oracle::interpret::interpret;
@@ -132,6 +132,18 @@ fn code_in_any_order_that_the_scheduler_allows_agrees_with_the_interpreter() {
         if schedule(&input.bytes()) { TestResult::passed() } else { TestResult::discard() }
     }
     holds(200, property as fn(_) -> _);
+}
+
+#[test]
+fn code_without_polish_is_other_code_and_agrees_too() {
+    let (mut oracle, mut changed) = (Oracle::default(), 0);
+    for case in cases(50, &[Profile::Mixed]) {
+        let compiler = || Compiler::new(case.module.arch, &case.flags.options().unwrap()).unwrap();
+        let [usual, plain] = [compiler(), compiler().without_polish()].map(|it| it.object(&case.module).unwrap().bytes);
+        assert_eq!(oracle.check(&case.module, &plain, &case.invocations()), Verdict::Agreed);
+        changed += usize::from(plain != usual);
+    }
+    assert!(changed > 40, "{changed}");
 }
 
 #[test]

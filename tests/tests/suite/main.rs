@@ -7,6 +7,7 @@ mod emit;
 mod encoding;
 mod faults;
 mod generated;
+mod hazards;
 mod ia32_calls;
 mod interpreter;
 mod legalize;

@@ -65,11 +65,11 @@ struct Subject {
     #[arg(long, value_name = "CMD", value_parser = compiler_command)]
     compiler: Option<String>,
 
-    /// Count a case that takes longer as a failure
+    /// Count a compilation that takes longer as a failure
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
 
-    /// Count a run of more IR instructions as inconclusive [default: 1000000, or 200000000 for `main`]
+    /// Count a run of more IR instructions as inconclusive [default: 1000000, or 2000000000 for `main`]
     #[arg(long, value_name = "N")]
     fuel: Option<u64>,
 
@@ -84,7 +84,7 @@ fn compiler_command(command: &str) -> Result<String, &'static str> {
 
 /// The fuel of a run, unless the user says otherwise.
 fn default_fuel(is_main: bool) -> u64 {
-    if is_main { 200_000_000 } else { 1_000_000 }
+    if is_main { 2_000_000_000 } else { 1_000_000 }
 }
 
 impl Subject {

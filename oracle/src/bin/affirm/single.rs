@@ -36,7 +36,7 @@ pub struct Run {
     #[arg(long, value_name = "T", ignore_case = true)]
     target: Option<Arch>,
 
-    /// Stop after this many IR instructions [default: 1000000, or 200000000 for `main`]
+    /// Stop after this many IR instructions [default: 1000000, or 2000000000 for `main`]
     #[arg(long, value_name = "N")]
     fuel: Option<u64>,
 

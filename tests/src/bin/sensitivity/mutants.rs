@@ -152,7 +152,7 @@ impl Scratch<'_> {
             return Ok((Some(String::from_utf8_lossy(&done.stderr).lines().next().unwrap_or("it stops").into()), 0));
         }
         let report = Report::read(&fs::read(self.root.path().join("report.json"))?).map_err(anyhow::Error::msg)?;
-        Ok((report.findings.first().map(|finding| finding.fault.title.clone()), report.total.cases))
+        Ok((report.findings.first().map(|finding| finding.fault.heading()[1..].trim().into()), report.total.cases))
     }
 
     fn timed_campaign(&self) -> Result<(Option<String>, u64)> {
