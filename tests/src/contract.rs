@@ -2,9 +2,9 @@
 
 use affirm_backend::analysis::Cfg;
 use affirm_backend::ir::{
-    BinaryOp, CastOp, FloatCond, Function, Intrinsic, Narrow, Op, TernaryOp, Type, UnaryOp, Value,
+    BinaryOp, CastOp, FloatCond, Function, Intrinsic, Narrow, Op, RmwOp, TernaryOp, Type, UnaryOp, Value,
 };
-use affirm_backend::legalize::Native;
+use affirm_backend::legalize::{Atomics, Native};
 use anyhow::{Context, Result, ensure};
 
 /// Fails with the first promise of legal IR that a verified function breaks.
@@ -55,6 +55,13 @@ fn is_selectable(function: &Function, native: &Native, value: Value) -> bool {
     let is_plain = args.iter().all(|&arg| is_register(function[arg].ty));
     match (function[value].op, ty) {
         (Op::Call(..) | Op::Return, _) => ty != Ptr && args.iter().all(is_joined),
+        (Op::Load(access), Type::I64) => native.atomics == Atomics::Reserving && access.ordering.is_some(),
+        (Op::AtomicRmw(op, _), _) if !matches!(op, RmwOp::Exchange | RmwOp::Binary(Add | And | Or | Xor)) => false,
+        (Op::AtomicRmw(..), Type::I64) => false,
+        (Op::AtomicRmw(_, access) | Op::CompareSwap(access), _) => {
+            let has_size = ty == Type::I32 || native.atomics != Atomics::ReservingWords;
+            has_size && access.align.bytes() >= ty.bits() / 8 && args.iter().all(is_joined)
+        }
         (Op::Part(..), _) => is_register(ty),
         (Op::Binary(Add | Sub, _), Type::I64) => native.pair_add && args.iter().all(is_joined),
         (Op::ICmp(cond), _) if from == Type::I64 => {

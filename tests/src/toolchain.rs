@@ -116,7 +116,10 @@ impl Toolchain {
     /// Assembles a file into an object beside it. A warning is a failure.
     pub fn assemble(self, source: &Path) -> Result<PathBuf> {
         let object = source.with_extension("o");
-        output(self.tool("as").arg("--fatal-warnings").arg(source).arg("-o").arg(&object))?;
+        let mut assembler = self.tool("as");
+        // Debian's would put a `sync` before each `ll`.
+        assembler.args(self.triple.starts_with("mips").then_some("-mno-fix-loongson3-llsc"));
+        output(assembler.arg("--fatal-warnings").arg(source).arg("-o").arg(&object))?;
         Ok(object)
     }
 

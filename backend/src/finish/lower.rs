@@ -4,9 +4,9 @@ use super::thread::Threader;
 use crate::ir::Block;
 use crate::machine::{Effects, Function, InstId, Opcode, Operand, Rewriter, Target};
 
-/// Lowers the blocks of [`Function::layout`].
-pub fn run(target: &dyn Target, function: &mut Function, threader: &Threader, buffer: &mut Vec<InstId>) {
-    let isa = target.isa();
+/// Lowers the blocks of [`Function::layout`], and tells whether any instruction is left for [`unseal`].
+pub fn run(target: &dyn Target, function: &mut Function, threader: &Threader, buffer: &mut Vec<InstId>) -> bool {
+    let (isa, mut has_sealed) = (target.isa(), false);
     for index in 0..function.layout.len() {
         let (block, next) = (function.layout[index], function.layout.get(index + 1).copied());
         let mut out = Rewriter::new(function, block, buffer);
@@ -15,9 +15,26 @@ pub fn run(target: &dyn Target, function: &mut Function, threader: &Threader, bu
                 Opcode::PHIS => {}
                 Opcode::ENTRY | Opcode::BARRIER | Opcode::UNREACHABLE => out.keep(inst),
                 Opcode::JUMP => end_block(target, &mut out, inst, next, &threader.edges[block]),
-                opcode if isa.row(opcode).info.effects.any(Effects::PSEUDO) => target.lower(inst, &mut out),
-                _ => out.keep(inst),
+                opcode if !isa.row(opcode).info.effects.any(Effects::PSEUDO) => out.keep(inst),
+                opcode if isa.row(opcode).info.effects.any(Effects::SEALED) => {
+                    has_sealed = true;
+                    out.keep(inst);
+                }
+                _ => target.lower(inst, &mut out),
             }
+        }
+        out.finish();
+    }
+    has_sealed
+}
+
+/// Lowers the sealed instructions, once nothing moves any more.
+pub fn unseal(target: &dyn Target, function: &mut Function, buffer: &mut Vec<InstId>) {
+    for index in 0..function.layout.len() {
+        let mut out = Rewriter::new(function, function.layout[index], buffer);
+        while let Some(inst) = out.take() {
+            let is_sealed = target.isa().row(out.function[inst].opcode).info.effects.any(Effects::SEALED);
+            if is_sealed { target.lower(inst, &mut out) } else { out.keep(inst) }
         }
         out.finish();
     }

@@ -42,7 +42,7 @@ impl Finisher {
         self.threader.run(target.isa(), function, &mut self.code);
         self.chains.lay_out(function, &self.threader);
         clock.lap("final/layout");
-        lower::run(target, function, &self.threader, &mut self.code);
+        let has_sealed = lower::run(target, function, &self.threader, &mut self.code);
         clock.lap("final/lower");
         if polishes {
             target.polish(function, &mut self.code);
@@ -52,6 +52,9 @@ impl Finisher {
             delay::fill_with_no_ops(target.isa(), function, &mut self.code);
         }
         clock.lap("final/delay-slots");
+        if has_sealed {
+            lower::unseal(target, function, &mut self.code);
+        }
         self.relaxer.run(target, function, statistics);
         clock.lap("final/relax");
     }

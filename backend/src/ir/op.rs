@@ -113,6 +113,8 @@ pub enum Op {
     SignExtend(Narrow),
     /// `(i32 a, i32 b)`: the `i64` product of both, extended with zeros or the sign.
     MulWide(Extension),
+    /// `(address, expected, new)`: a `CmpXchg` that gives only the value before.
+    CompareSwap(Access),
 
     // Terminators; their targets are the block's successors.
     /// `()`, to the only successor.
@@ -168,7 +170,7 @@ impl Op {
         match self {
             Load(access) | LoadNarrow(access, ..) => !access.is_plain(),
             Store(_) | StoreNarrow(..) | MemCopy(_) | MemMove(_) | MemSet(_) | AtomicRmw(..) | CmpXchg(_) => true,
-            Fence(_) | Call(..) | Intrinsic(_) | DynamicAlloca(_) => true,
+            CompareSwap(_) | Fence(_) | Call(..) | Intrinsic(_) | DynamicAlloca(_) => true,
             other => other.is_terminator(),
         }
     }
@@ -466,6 +468,17 @@ pub enum Ordering {
     Release,
     AcqRel,
     SeqCst,
+}
+
+impl Ordering {
+    /// What is left of it for an update that fails, and so only reads.
+    pub fn on_failure(self) -> Ordering {
+        match self {
+            Ordering::Release => Ordering::Relaxed,
+            Ordering::AcqRel => Ordering::Acquire,
+            other => other,
+        }
+    }
 }
 
 /// How a block of memory is copied or filled.

@@ -25,7 +25,7 @@ fn is_one_register(ty: Type) -> bool {
 }
 
 impl Draft {
-    fn join(&mut self, ty: Type, parts: &[Value]) -> Value {
+    pub fn join(&mut self, ty: Type, parts: &[Value]) -> Value {
         if is_one_register(ty) { parts[0] } else { self.emit(Op::Join, ty, parts) }
     }
 

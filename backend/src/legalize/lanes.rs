@@ -86,7 +86,7 @@ impl Walk<'_> {
         if lane.bits == 1 { parts.push(self.draft.test(lane.low(), 1)) } else { parts.extend_from_slice(&lane.words) }
     }
 
-    fn arithmetic(&mut self, op: Op, ty: Type, operands: &[Scalar]) -> Scalar {
+    pub fn arithmetic(&mut self, op: Op, ty: Type, operands: &[Scalar]) -> Scalar {
         let draft = &mut *self.draft;
         let words = match (op, operands) {
             (Op::Binary(op, _), [a, b]) if ty.is_float() => draft.float_binary(op, &a.words, &b.words),
@@ -212,7 +212,7 @@ impl Walk<'_> {
     }
 
     /// The bits of a scalar or vector, given as registers, as one integer.
-    fn pack(&mut self, ty: Type, registers: &[Value]) -> Scalar {
+    pub fn pack(&mut self, ty: Type, registers: &[Value]) -> Scalar {
         let (piece, count, is_reversed) = self.bit_layout(ty);
         let mut words = self.draft.words(0, word_count(ty.bits()));
         for (index, lane) in registers.chunks(registers.len() / count).enumerate() {
@@ -230,7 +230,7 @@ impl Walk<'_> {
     }
 
     /// The parts of the scalar or vector with these bits.
-    fn unpack(&mut self, ty: Type, bits: &Scalar) -> Words {
+    pub fn unpack(&mut self, ty: Type, bits: &Scalar) -> Words {
         let (piece, count, is_reversed) = self.bit_layout(ty);
         let mut parts = Words::new();
         for index in 0..count {

@@ -1,4 +1,4 @@
-//! Memory: accesses in pieces that the machine has, block copies and fills, stack memory and atomics.
+//! Memory: accesses in pieces that the machine has, block copies and fills, and stack memory.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -7,7 +7,7 @@ use super::integer::{Scalar, word_count};
 use super::known::{Known, low_mask};
 use crate::ir::BinaryOp::*;
 use crate::ir::Extension::{self, Zero};
-use crate::ir::{Access, Align, Extent, Narrow, Op, Ordering, Transfer, Type, Value};
+use crate::ir::{Access, Align, Extent, Narrow, Op, Transfer, Type, Value};
 
 /// The most pieces in which a block is copied or filled without a call.
 const INLINE_PIECES: usize = 8;
@@ -147,21 +147,6 @@ impl Draft {
                 let words = self.bits_of_float(float);
                 self.store_integer(address, access, &Scalar::new(words, ty.bits()));
             }
-        }
-    }
-
-    /// Orders what precedes an atomic access. A sequentially consistent one is fenced on both sides, which agrees with
-    /// other compilers whichever side they choose.
-    pub fn fence_before(&mut self, access: Access) {
-        if let Some(ordering @ (Ordering::Release | Ordering::SeqCst)) = access.ordering {
-            self.emit(Op::Fence(ordering), Type::Void, &[]);
-        }
-    }
-
-    /// Orders what follows an atomic access; `strongest` is the fence that a sequentially consistent one needs.
-    pub fn fence_after(&mut self, access: Access, strongest: Ordering) {
-        if let Some(ordering @ (Ordering::Acquire | Ordering::SeqCst)) = access.ordering {
-            self.emit(Op::Fence(if ordering == Ordering::SeqCst { strongest } else { ordering }), Type::Void, &[]);
         }
     }
 

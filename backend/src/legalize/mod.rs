@@ -8,6 +8,7 @@
 //! [placed](place) in blocks, and the result is [written out](output) in order. Last, the addresses in
 //! innermost loops are [reduced](induction).
 
+mod atomic;
 mod bits;
 mod boundary;
 mod bytes;
@@ -33,7 +34,7 @@ mod tidy;
 mod walk;
 mod wide;
 
-pub use native::{Indexing, Native, Stepping};
+pub use native::{Atomics, Indexing, Native, Stepping};
 
 use crate::Error;
 use crate::ir::{Function, Module, Position};
@@ -57,7 +58,7 @@ impl Legalizer {
         loop {
             self.survey.compute(function);
             self.draft.reset(function, native, &self.survey.cfg);
-            walk::Walk::new(module, function, &self.survey, &mut self.tables, &mut self.draft).run()?;
+            walk::Walk::new(module, function, &self.survey, &mut self.tables, &mut self.draft).run();
             if self.graph.tidy(&mut self.draft) {
                 break;
             }

@@ -20,6 +20,8 @@
 //! - `Load` and `Store` of `i32`, `f32` and `f64`, `LoadNarrow` and `StoreNarrow`, aligned as [`Native`] asks;
 //! - `Alloca` aligned to at most [`Native::stack_align`], `DynamicAlloca` of a multiple of that, `Call`, `Fence` and
 //!   the `Intrinsic`s other than `VaCopy`;
+//! - the `AtomicRmw`, `CompareSwap` and atomic accesses that [`Atomics`] lists. They are relaxed, aligned, and pair
+//!   operations unless they are of `i32`. A narrow `CompareSwap` has zeros above its expected value and its result;
 //! - `Jump`, `Branch`, `JumpTable`, `IndirectJump`, `Return` and `Unreachable`.
 //!
 //! **Canonical form.** Nothing is dead, and no operation has only `Const` operands. A constant operand of a
@@ -84,6 +86,25 @@ pub struct Native {
     /// Whether support routines go by the names of the ARM run-time ABI (`__aeabi_*`) and take floats by
     /// [`Convention::SoftFloat`](crate::ir::Convention::SoftFloat).
     pub aeabi_routines: bool,
+    /// How memory is updated atomically.
+    pub atomics: Atomics,
+    /// Whether the ABI has a full fence before a sequentially consistent load, and not after such a store.
+    pub fences_lead: bool,
+}
+
+/// How a machine updates memory atomically. Each kind has the `Exchange`, `Add`, `And`, `Or` and `Xor` of `i32`, and its
+/// `CompareSwap`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Atomics {
+    /// By a load that reserves a word and a store that may fail.
+    #[default]
+    ReservingWords,
+    /// The same, also for `i8` and `i16`; and it has the `CompareSwap` and `Load` of `i64`.
+    Reserving,
+    /// By locked instructions, for `i8` and `i16` too, whose `And`, `Or` and `Xor` give no result. It has the
+    /// `CompareSwap` of `i64`, and accesses an `f64` at once. Only a load passes an earlier store, and nothing passes a
+    /// locked instruction.
+    Locking,
 }
 
 /// What a machine's accesses add to a base register. In each mask, bit `n` stands for an index shifted left by `n`.

@@ -163,6 +163,7 @@ impl Placement {
         let repeats = match (draft[user].op, draft[user].ty) {
             (Op::Branch | Op::Select | Op::Load(_) | Op::LoadNarrow(..), _) => repeat(draft, graph, user, 0, block),
             (Op::Store(_) | Op::StoreNarrow(..), _) => repeat(draft, graph, user, 1, block),
+            (Op::AtomicRmw(..) | Op::CompareSwap(_), _) => Repeats::Joins,
             (Op::Call(..) | Op::Return | Op::ICmp(_) | Op::FCmp(_) | Op::Cast(..), _) | (_, Type::I64 | Type::F80) => {
                 Repeats::Joins
             }

@@ -10,11 +10,9 @@ use super::draft::{Draft, Words};
 use super::integer::{Scalar, word_count};
 use super::known::Known;
 use super::survey::Survey;
-use super::unsupported;
-use crate::Error;
 use crate::analysis::refill;
 use crate::ir::BinaryOp::*;
-use crate::ir::{Access, Align, CastOp, Extension, Flags, Function, Intrinsic, Module, Op, Ordering, Span};
+use crate::ir::{Access, Align, CastOp, Extension, Flags, Function, Intrinsic, Module, Op, Span};
 use crate::ir::{Inst, Transfer, Type, Value};
 
 /// An offset beyond this is too far for some machine's loads, so it is not worth moving into a loop.
@@ -66,7 +64,7 @@ impl<'a> Walk<'a> {
         Walk { module, input, survey, draft, control, parts, pool }
     }
 
-    pub fn run(mut self) -> Result<(), Error> {
+    pub fn run(mut self) {
         self.receive_parameters();
         let canary = self.set_canary();
         for &block in self.survey.cfg.order() {
@@ -88,15 +86,10 @@ impl<'a> Walk<'a> {
                     }
                     self.parts[value.index()] = Parts::One(result, Extension::Any);
                 } else {
-                    self.expand(value)?;
+                    self.expand(value);
                 }
             }
         }
-        Ok(())
-    }
-
-    pub fn refuse<T>(&self, what: &str) -> Result<T, Error> {
-        Err(unsupported(self.draft.position, what))
     }
 
     pub fn define(&mut self, value: Value, parts: &[Value]) {
@@ -301,24 +294,24 @@ impl<'a> Walk<'a> {
         (address, Access { align: self.draft.alignment(address, access.align), ..access })
     }
 
-    fn expand(&mut self, value: Value) -> Result<(), Error> {
+    fn expand(&mut self, value: Value) {
         let (op, ty, args) = (self.input[value].op, self.input[value].ty, self.input.args(value));
         match op {
-            Op::Store(access) if is_word(self.input[args[0]].ty) && access.ordering.is_none() => {
+            Op::Load(access) | Op::Store(access) if access.ordering.is_some() => self.atomic(value, access),
+            Op::AtomicRmw(_, access) | Op::CmpXchg(access) => self.atomic(value, access),
+            Op::Store(access) if is_word(self.input[args[0]].ty) => {
                 let (word, (address, access)) = (self.single(args[0]), self.place(args[1], access));
                 self.draft.store_word(address, access, 4, word);
             }
             Op::Store(access) => {
-                let (address, access) = self.begin_access(args[1], access, self.input[args[0]].ty)?;
+                let (address, access) = self.place(args[1], access);
                 let parts = self.registers(args[0]);
                 self.store(address, access, self.input[args[0]].ty, &mut &parts[..]);
-                self.draft.fence_after(access, Ordering::SeqCst);
             }
             Op::Load(access) => {
-                let (address, access) = self.begin_access(args[0], access, ty)?;
+                let (address, access) = self.place(args[0], access);
                 let mut parts = Words::new();
                 self.load(address, access, ty, self.survey.usage(value).extension(), &mut parts);
-                self.draft.fence_after(access, Ordering::Acquire);
                 self.define(value, &parts);
             }
             Op::Call(signature, flags) => self.call(value, signature, flags),
@@ -336,20 +329,8 @@ impl<'a> Walk<'a> {
             }
             Op::Fence(_) => _ = self.draft.emit(op, ty, &[]),
             Op::Intrinsic(intrinsic) => self.intrinsic(value, intrinsic),
-            Op::AtomicRmw(..) => return self.refuse("`atomicrmw`"),
-            Op::CmpXchg(_) => return self.refuse("`cmpxchg`"),
             _ => self.compute(value),
         }
-        Ok(())
-    }
-
-    fn begin_access(&mut self, address: Value, access: Access, ty: Type) -> Result<(Value, Access), Error> {
-        let (address, access) = self.place(address, access);
-        if access.ordering.is_some() && (ty.bits() > 32 || ty.bits() > 8 * access.align.bytes()) {
-            return self.refuse("an atomic access that is wider than 32 bits or than its alignment");
-        }
-        self.draft.fence_before(access);
-        Ok((address, access))
     }
 
     fn intrinsic(&mut self, value: Value, intrinsic: Intrinsic) {

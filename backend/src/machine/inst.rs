@@ -227,6 +227,11 @@ impl Operand {
         Operand::of(VReg::NONE, reg, Role::Def)
     }
 
+    /// A use of the register that an allocated operand names.
+    pub fn reread(self) -> Operand {
+        self.reg().map_or(self, Operand::read_reg)
+    }
+
     #[inline]
     fn constrained(mut self, constraint: Constraint) -> Operand {
         if let Operand::Reg(operand) = &mut self {

@@ -81,6 +81,8 @@ impl Effects {
     pub const MOVES_STACK: Effects = Effects(1 << 10);
     /// Other instructions count from its address, so it is never copied.
     pub const ANCHOR: Effects = Effects(1 << 15);
+    /// It is a pseudo-instruction that is lowered last of all, so that nothing comes between its parts.
+    pub const SEALED: Effects = Effects(1 << 14);
 
     /// Any way of ending a block. Only the first of a block's terminators may have register operands.
     pub const TERMINATOR: Effects = Effects::BRANCH.or(Effects::JUMP).or(Effects::RETURN);
@@ -165,6 +167,10 @@ impl Info {
     };
     /// A pseudo-instruction.
     pub const PSEUDO: Info = Info::PLAIN.with(Effects::PSEUDO).size(0);
+
+    /// A loop around a reserving load and a conditional store, which any other access in between could make endless.
+    pub const RESERVING: Info =
+        Info::PSEUDO.with(Effects::SEALED.or(Effects::SIDE).or(Effects::LOAD).or(Effects::STORE)).latency(8);
 
     /// Adds effects.
     pub const fn with(self, effects: Effects) -> Info {

@@ -46,7 +46,7 @@ impl Selection<'_> {
     }
 
     /// Asks for the parts of an argument or returned value.
-    fn parts(&mut self, value: Value, parts: &mut SmallVec<[VReg; 12]>) {
+    pub(super) fn parts(&mut self, value: Value, parts: &mut SmallVec<[VReg; 12]>) {
         let ir = self.ir;
         match self.op(value) {
             Op::Join => parts.extend(ir.args(value).iter().map(|&part| self.reg(part))),

@@ -9,6 +9,7 @@
 //! Constants have no defining instruction at all; the allocator makes them where they are cheapest.
 
 mod abi;
+mod atomic;
 mod boundary;
 mod derive;
 mod driver;
@@ -18,6 +19,7 @@ mod patterns;
 mod selection;
 
 pub use abi::*;
+pub use atomic::by_update;
 pub use driver::Selector;
 pub use fields::{BitField, bit_field};
 pub use linking::{Bases, Linking, OFFSET_TABLE, Reach, THREAD_RESOLVER};

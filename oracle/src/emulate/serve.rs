@@ -3,7 +3,7 @@
 
 use std::ops::ControlFlow;
 
-use affirm_backend::ir::{Arch, Extent, Function, Param, Passing, Signature, Symbol, Type};
+use affirm_backend::ir::{Arch, Extension, Extent, Function, Param, Passing, Signature, Symbol, Type};
 use rustc_hash::FxHashMap;
 use unicorn_engine::RegisterPPC;
 
@@ -110,7 +110,8 @@ impl<'a> Session<'a> {
         let mut results = arguments.results();
         for (ty, cells) in values {
             let junk = self.junk();
-            self.cpu.put(&mut results, &Param::new(ty), &cells, junk)?;
+            let extension = if ty == Type::I1 { Extension::Zero } else { Extension::Any };
+            self.cpu.put(&mut results, &Param { extension, ..Param::new(ty) }, &cells, junk)?;
         }
         Ok(ControlFlow::Continue(target))
     }

@@ -330,6 +330,7 @@ impl<'p, 'd> Body<'p, 'd> {
             Statement::Local => self.local(),
             Statement::Call => self.call_statement(),
             Statement::Leave => self.leave(),
+            Statement::Atomic => self.atomic(),
             Statement::Members => self.members(),
             Statement::Diamond if may_nest => self.diamond(),
             Statement::Switch if may_nest => self.switch(),

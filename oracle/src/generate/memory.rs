@@ -153,7 +153,7 @@ impl Body<'_, '_> {
     }
 
     /// The address of `size` bytes of a region, at a multiple of `step`, and its alignment.
-    fn address_in(&mut self, region: Region<Value>, size: u32, step: u32) -> (Value, Align) {
+    pub fn address_in(&mut self, region: Region<Value>, size: u32, step: u32) -> (Value, Align) {
         let (mut base, mut align) = (region.base, region.extent.align);
         let mut room = region.extent.size - size;
         let mut offset = 0;

@@ -49,10 +49,12 @@ pub enum Profile {
     ComputedGoto,
     /// x86_fp80, ppc_fp128 and their conversions
     LongDouble,
+    /// Atomic accesses, updates and fences
+    Atomics,
 }
 
 /// How often a campaign draws each profile.
-const SHARES: [(Profile, u32); 19] = [
+const SHARES: [(Profile, u32); 20] = [
     (Profile::Words, 30),
     (Profile::Integers, 70),
     (Profile::Narrow, 50),
@@ -72,6 +74,7 @@ const SHARES: [(Profile, u32); 19] = [
     (Profile::DynamicStack, 30),
     (Profile::ComputedGoto, 18),
     (Profile::LongDouble, 25),
+    (Profile::Atomics, 25),
 ];
 
 /// One step of a function's body.
@@ -97,6 +100,7 @@ pub(super) enum Statement {
     Members,
     DynamicLocal,
     SetJump,
+    Atomic,
 }
 
 /// The weights of a program that has some of everything.
@@ -194,6 +198,7 @@ impl Profile {
             Profile::FarBranches => &[(Diamond, 20), (Loop, 20), (Switch, 4), (Leave, 10)],
             Profile::Vectors | Profile::Aggregates => &[(Members, 50), (Call, 5), (Local, 4)],
             Profile::DynamicStack => &[(DynamicLocal, 14), (Local, 14), (Call, 14), (Pressure, 5), (Load, 10)],
+            Profile::Atomics => &[(Atomic, 50), (Local, 4), (Pressure, 4)],
             Profile::ComputedGoto => &[(Tangle, 25)],
         }
     }

@@ -3,6 +3,7 @@
 //! Compilers add and remove calls of support routines and of the C library, so those are served here and only their
 //! effects count. A call of anything else is recorded, and answered with a value derived from its arguments.
 
+mod atomic;
 mod format;
 mod libc;
 mod support;
@@ -10,6 +11,7 @@ mod support;
 use affirm_backend::ir::{Arch, Type};
 use smallvec::SmallVec;
 
+use self::atomic::Atomic;
 use self::libc::Libc;
 use self::support::Support;
 pub use self::support::{long_double, widen};
@@ -100,6 +102,7 @@ pub struct Routine {
 enum Action {
     Support(Support),
     Libc(Libc),
+    Atomic(Atomic),
 }
 
 impl Routine {
@@ -110,6 +113,7 @@ impl Routine {
             Some(helper) => {
                 Support::arm_helper(helper).map(Action::Support).or_else(|| Libc::arm_helper(helper).map(Action::Libc))
             }
+            None if let Some(routine) = Atomic::named(name) => Some(Action::Atomic(routine)),
             None => Libc::named(name).map(Action::Libc).or_else(|| Support::named(name, arch).map(Action::Support)),
         };
         Some(Routine { action: action?, soft_float: helper.is_some() })
@@ -123,6 +127,7 @@ impl Routine {
         match self.action {
             Action::Support(routine) => routine.serve(guest),
             Action::Libc(function) => function.serve(guest),
+            Action::Atomic(routine) => routine.serve(guest),
         }
     }
 }

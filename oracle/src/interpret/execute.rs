@@ -234,6 +234,9 @@ impl<'a> Run<'a> {
             }
             Op::AtomicRmw(op, access) => self.read_modify_write(op, access, a, args[1]),
             Op::CmpXchg(access) => self.compare_exchange(access, a, args[1], args[2]),
+            Op::CompareSwap(access) => {
+                self.compare_exchange(access, a, args[1], args[2]).map(|cells| cells[..cells.len() - 1].into())
+            }
             Op::Fence(_) => Ok(Cells::new()),
             Op::Intrinsic(intrinsic) => self.intrinsic(intrinsic, step, args, [a, b]),
             op => {

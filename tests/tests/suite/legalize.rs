@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::fs;
 
 use affirm_backend::ir::{self, Align, Arch, Definition, Module, Op};
-use affirm_backend::legalize::{Indexing, Legalizer, Native, Stepping};
+use affirm_backend::legalize::{Atomics, Indexing, Legalizer, Native, Stepping};
 use affirm_backend::llvm;
 use affirm_oracle::compare::{Verdict, check_rewrite};
 use affirm_oracle::generate::{self, Mix};
@@ -48,6 +48,8 @@ fn machine(arch: Arch, choices: u64) -> Native {
         f64_align: Align::of(if has(16) { 1 } else { 8 }),
         copy_through_f64: has(17),
         aeabi_routines: arch == Arch::Arm,
+        atomics: [Atomics::ReservingWords, Atomics::Reserving, Atomics::Locking][(choices >> 32) as usize % 3],
+        fences_lead: has(31),
     }
 }
 
@@ -350,18 +352,6 @@ fn loops_make_ten_trips_and_cold_paths_are_rare() -> Result<()> {
     assert!(frequencies[ending_in(Op::Unreachable).context("no cold block")?] < 0.001);
     assert!((frequencies[ending_in(Op::Return).context("no return")?] - 1.0).abs() < 0.001);
     assert!((frequencies.iter().copied().fold(0.0, f32::max) - 100.0).abs() < 0.1);
-    Ok(())
-}
-
-#[test]
-fn what_cannot_be_legalised_is_refused_by_name() -> Result<()> {
-    for (line, name) in
-        [("atomicrmw add ptr %p, i32 1 seq_cst", "atomicrmw"), ("load atomic i64, ptr %p acquire, align 8", "atomic")]
-    {
-        let module = llvm::read(&format!("define void @f(ptr %p) {{\n%r = {line}\nret void\n}}"), Some(Arch::Mips))?;
-        let error = legalized(&module, &machine(Arch::Mips, 0)).err().context("it is accepted")?;
-        assert!(error.to_string().contains(name), "{error}");
-    }
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! The integration tests, as one binary.
 
 mod c;
+mod barriers;
 mod cases;
 mod corpus;
 mod emit;
@@ -9,6 +10,7 @@ mod faults;
 mod generated;
 mod hazards;
 mod ia32_calls;
+mod interop;
 mod interpreter;
 mod legalize;
 mod linking;

@@ -227,6 +227,9 @@ fn fits_ternary(function: &Function, op: Op, ty: Type, [a, b, c]: [Type; 3]) -> 
         }
         Op::MemCopy(_) | Op::MemMove(_) => is_address(a) && is_address(b) && c == Type::I32 && ty == Type::Void,
         Op::MemSet(_) => is_address(a) && b == Type::I8 && c == Type::I32 && ty == Type::Void,
+        Op::CompareSwap(access) => {
+            is_address(a) && [b, c] == [ty; 2] && matches!(ty, Type::Int(_)) && access.ordering.is_some()
+        }
         Op::CmpXchg(access) => {
             let is_exchangeable = matches!(b, Type::Int(_) | Type::Ptr) && access.ordering.is_some();
             is_exchangeable && is_address(a) && b == c && is_flagged(function, ty, b)

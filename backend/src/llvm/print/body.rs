@@ -223,16 +223,17 @@ impl Body<'_, '_> {
                 let address = self.pointer(args[0]);
                 format!("atomicrmw {volatile}{op} ptr {address}, {}{}", self.typed(args[1]), access_suffix(access))
             }
-            Op::CmpXchg(access) => {
+            Op::CmpXchg(access) | Op::CompareSwap(access) => {
                 let success = access.ordering.unwrap_or(Ordering::SeqCst);
-                let failure = match success {
-                    Ordering::Release => Ordering::Relaxed,
-                    Ordering::AcqRel => Ordering::Acquire,
-                    other => other,
-                };
                 let (volatile, address) = (when(access.volatile, "volatile "), self.pointer(args[0]));
-                let suffix = access_suffix(Access { ordering: Some(failure), ..access });
-                format!("cmpxchg {volatile}ptr {address}, {} {}{suffix}", self.all_typed(&args[1..]), ordering(success))
+                let suffix = access_suffix(Access { ordering: Some(success.on_failure()), ..access });
+                let operands = self.all_typed(&args[1..]);
+                let exchange = format!("cmpxchg {volatile}ptr {address}, {operands} {}{suffix}", ordering(success));
+                if self.function[value].op == Op::CmpXchg(access) {
+                    return exchange;
+                }
+                let name = self.function.type_name(self.function[value].ty);
+                format!("extractvalue {{ {name}, i1 }} {}, 0", self.temporary(exchange))
             }
             Op::Fence(order) => format!("fence {}", ordering(order)),
             _ => self.legal_form(value),

@@ -40,10 +40,7 @@ impl Parser<'_, '_> {
             b"unreachable" => Ok(self.emit(Op::Unreachable, Type::Void, &[])),
             b"atomicrmw" => self.atomic_update(),
             b"cmpxchg" => self.compare_exchange(),
-            b"fence" => match self.ordering()? {
-                Ordering::Relaxed => fail(start.offset, "a fence must acquire or release"),
-                ordering => Ok(self.emit(Op::Fence(ordering), Type::Void, &[])),
-            },
+            b"fence" => self.fence(start.offset),
             b"invoke" | b"landingpad" | b"resume" | b"catchswitch" | b"catchpad" | b"cleanuppad" => {
                 let word = excerpt(word);
                 fail(start.offset, format!("exceptions (`{word}`) are not supported; compile with `-fno-exceptions`"))
@@ -222,6 +219,18 @@ impl Parser<'_, '_> {
         self.input.expect_any(&ORDERINGS, "an ordering such as `seq_cst`")
     }
 
+    fn fence(&mut self, offset: usize) -> Parse<Value> {
+        let mut scope = self.input;
+        let is_within_thread =
+            scope.eat_word(b"syncscope") && scope.eat(b'(') && scope.string().is_ok_and(|it| it == "singlethread");
+        let op = match self.ordering()? {
+            Ordering::Relaxed => return fail(offset, "a fence must acquire or release"),
+            _ if is_within_thread => Op::Intrinsic(crate::ir::Intrinsic::Barrier),
+            ordering => Op::Fence(ordering),
+        };
+        Ok(self.emit(op, Type::Void, &[]))
+    }
+
     /// Reads `, align N` if it is next.
     #[inline]
     fn stated_align(&mut self) -> Parse<Option<Align>> {
@@ -238,6 +247,9 @@ impl Parser<'_, '_> {
         let ordering = if atomic { Some(self.ordering()?) } else { None };
         if atomic && matches!(ty, Type::Aggregate(_) | Type::Vector(..)) {
             return fail(self.body.offset, "an atomic access must be to a scalar");
+        }
+        if atomic && (ty.bits() < 8 || !ty.bits().is_power_of_two()) {
+            return fail(self.body.offset, "an atomic access must be of a power of two of bytes");
         }
         Ok(Access { align: self.stated_align()?.unwrap_or_else(|| self.natural_align(ty)), volatile, ordering })
     }

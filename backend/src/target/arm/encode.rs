@@ -77,9 +77,11 @@ impl Encoder<'_> {
     fn field(&mut self, field: Field) -> Bits {
         match field {
             Field::Core(at) => Ok(self.core()? << at),
-            Field::CorePair => {
+            Field::Base => Ok(self.core()? << 16),
+            Field::Distance => displacement(self.operands.next().imm().ok_or(Unencodable)?),
+            Field::CorePair(at) => {
                 let even = self.core()?;
-                require(even % 2 == 0 && self.core()? == even + 1).map(|()| even << 12)
+                require(even % 2 == 0 && self.core()? == even + 1).map(|()| even << at)
             }
             Field::Single(Place(four, fifth)) => match numbered(self.operands.next()) {
                 Numbered::Single(number) => Ok((number >> 1) << four | (number & 1) << fifth),

@@ -18,8 +18,12 @@ use crate::machine::{Constant, Effects, Info, Offsets, Opcode, instructions};
 pub enum Field {
     /// A core register, at that bit.
     Core(u8),
-    /// An even core register and the one after it.
-    CorePair,
+    /// An even core register and the one after it, at that bit.
+    CorePair(u8),
+    /// A base with no offset.
+    Base,
+    /// A branch's distance in bytes from its own start.
+    Distance,
     /// A single.
     Single(Place),
     /// A double.
@@ -126,7 +130,7 @@ const LONG_ACCUMULATE: Format = &[Core(12), Core(16), Core(0), Core(8), Tied(0),
 const EXTRACT: Format = &[Core(12), Core(0), Extracted];
 const WORD: Format = &[Core(12), Address(Addressing::Word)];
 const HALF: Format = &[Core(12), Address(Addressing::Half)];
-const PAIR: Format = &[CorePair, Address(Addressing::Half)];
+const PAIR: Format = &[CorePair(12), Address(Addressing::Half)];
 const MULTIPLE: Format = &[Core(16), List];
 const POPPED: Format = &[Stacked(0x049d_0004)];
 const SINGLE_2: Format = &[Single(VD), Single(VM)];
@@ -256,6 +260,17 @@ instructions! { Format;
     READ_SP = "mov", MOVE, 0x01a0_0000, SIDE;
     WRITE_SP = "mov", MOVE, 0x01a0_0000, SIDE.with(Effects::MOVES_STACK);
     LOWER_SP = "sub", BINARY, 0x0040_0000, SIDE.with(Effects::MOVES_STACK);
+    // Each four are for 1, 2, 4 and 8 bytes.
+    LDREXB = "ldrexb", &[Core(12), Base], 0x01d0_0f9f, SIDE;
+    LDREXH = "ldrexh", &[Core(12), Base], 0x01f0_0f9f, SIDE;
+    LDREX = "ldrex", &[Core(12), Base], 0x0190_0f9f, SIDE;
+    LDREXD = "ldrexd", &[CorePair(12), Base], 0x01b0_0f9f, SIDE;
+    STREXB = "strexb", &[Core(12), Core(0), Base], 0x01c0_0f90, SIDE;
+    STREXH = "strexh", &[Core(12), Core(0), Base], 0x01e0_0f90, SIDE;
+    STREX = "strex", &[Core(12), Core(0), Base], 0x0180_0f90, SIDE;
+    STREXD = "strexd", &[Core(12), CorePair(0), Base], 0x01a0_0f90, SIDE;
+    /// A branch within what one sealed instruction becomes.
+    B_BY = "b", &[Distance], 0x0a00_0000, SIDE.reads(&[APSR]);
     DMB = "dmb", &[Text("ish")], 0xf57f_f05b, SIDE;
     UDF = "udf", &[Text("#0")], 0xe7f0_00f0, SIDE;
 
@@ -330,6 +345,12 @@ instructions! { Format;
     /// `(def, otherwise, opcode, source...)`: the result of that row for those sources if the condition holds, else
     /// `otherwise`, which is a register or a number that one instruction makes.
     PREDICATED = "", &[], 0, Info::PSEUDO.reads(&[APSR]);
+    /// `(address, operand, def old, def new, def status, size, row that combines)`
+    UPDATE = "", &[], 0, Info::RESERVING.writes(&[APSR]);
+    /// `(address, expected..., new..., def old..., def status, size)`
+    COMPARE_SWAP = "", &[], 0, Info::RESERVING.writes(&[APSR]);
+    /// `(address, def low, def high)`
+    LOAD_PAIR = "", &[], 0, Info::RESERVING;
 }
 
 /// The row for doubles of a row for singles, if `is_double`.

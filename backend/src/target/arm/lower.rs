@@ -14,6 +14,9 @@ pub(super) type Operands = SmallVec<[Operand; 12]>;
 pub(super) fn lower(inst: InstId, out: &mut Rewriter<'_>) {
     let operands = Operands::from_slice(out.function.operands(inst));
     match (out.function[inst].opcode, &operands[..]) {
+        (opcode @ (UPDATE | COMPARE_SWAP | LOAD_PAIR), _) => {
+            super::atomic::lower(opcode, &operands, out).unwrap_or_else(|| out.keep(inst))
+        }
         (Opcode::COPY, &[Operand::Reg(to), Operand::Reg(from), ..]) => {
             out.emit(move_between(to.reg, from.reg), &operands[..2]);
         }

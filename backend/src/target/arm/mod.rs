@@ -1,6 +1,7 @@
 //! ARMv7-A in ARM state with VFPv3, under AAPCS-VFP.
 
 mod abi;
+mod atomic;
 mod encode;
 pub mod insts;
 mod linking;

@@ -40,7 +40,13 @@ impl Printer<'_> {
     fn field(&mut self, field: Field) -> Result {
         match field {
             Field::Core(_) | Field::Single(_) | Field::Double(_) | Field::Target | Field::Symbol(_) => self.next(),
-            Field::CorePair | Field::Extracted | Field::Inserted => {
+            Field::Base => {
+                self.text.push('[');
+                self.next()?;
+                self.text.write_char(']')
+            }
+            Field::Distance => write!(self.text, ".{:+}", self.operands.next().imm().ok_or(Error)?),
+            Field::CorePair(_) | Field::Extracted | Field::Inserted => {
                 self.next()?;
                 self.text.push_str(", ");
                 self.next()

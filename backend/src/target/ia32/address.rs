@@ -31,6 +31,10 @@ impl Address {
         Address { operands: [base, displacement, Operand::Absent, Operand::Absent], memory: Memory::default() }
     }
 
+    pub fn operands(&self) -> &[Operand] {
+        &self.operands[..if self.operands[2] == Operand::Absent { 2 } else { 4 }]
+    }
+
     /// Emits an instruction that has the address between two lists of operands.
     pub fn emit<'c>(
         &self,
@@ -39,8 +43,7 @@ impl Address {
         before: &[Operand],
         after: &[Operand],
     ) -> &'c mut Inst {
-        let own = &self.operands[..if self.operands[2] == Operand::Absent { 2 } else { 4 }];
-        let inst = cx.emit(opcode, &join([before, own, after]));
+        let inst = cx.emit(opcode, &join([before, self.operands(), after]));
         inst.memory = self.memory;
         inst
     }

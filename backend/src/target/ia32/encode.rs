@@ -88,6 +88,10 @@ impl<S: Sink> Encoder<'_, S> {
             (Family::RegisterFirst, Register(reg, _), _) => self.with_byte(opcode + condition, reg, second, third),
             (Family::PlaceFirst, _, Register(reg, _)) => self.modrm(opcode, reg, first),
             (Family::PlaceFirst, ..) => self.with_byte(opcode + condition, (row.bits >> 24) as u8, first, second),
+            (Family::Locked, _, Register(reg, _)) => {
+                self.sink.byte(0xf0);
+                self.modrm(opcode + self.sized(0), reg, first)
+            }
             (Family::Bare, Register(reg, _), _) => self.opcode(opcode + u32::from(reg)),
             (Family::Bare, ..) => self.opcode(opcode),
             (Family::Arithmetic, ..) => self.arithmetic(digit, first, second),

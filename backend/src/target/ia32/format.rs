@@ -22,6 +22,8 @@ pub enum Family {
     RegisterFirst,
     /// The same with the second argument in the register field. Without one, the field holds the top byte of `n`.
     PlaceFirst,
+    /// `PlaceFirst` of two arguments after a `lock` prefix. The opcode `n` is the one for bytes.
+    Locked,
     /// The opcode bytes `n` plus the number of the register, if there is one.
     Bare,
     /// The `n`th of `add`, `or`, `adc`, `sbb`, `and`, `sub`, `xor` and `cmp`.
@@ -96,6 +98,8 @@ pub enum Field {
     Count,
     /// The first operand again, as a use. It is not an argument.
     Tied,
+    /// The last operand's register, as a definition. It is not an argument.
+    Overwritten,
     /// This register. It is not an argument.
     Implied(Reg),
     Block,
@@ -259,6 +263,7 @@ impl Reader<'_> {
             (Field::Count, Operand::Imm(0..32)) => Number::of(operand).map(Argument::Immediate),
             (Field::Count, Operand::Reg(count)) if count.reg == ECX => Some(Argument::Register(ECX.0, Width::Byte)),
             (Field::Tied, _) => is_same_place(self.operands[0], operand).then_some(Argument::None),
+            (Field::Overwritten, _) => is_same_place(*self.operands.last()?, operand).then_some(Argument::None),
             (Field::Implied(reg), Operand::Reg(found)) if found.reg == reg => Some(Argument::None),
             (Field::Block, Operand::Block(block)) => Some(Argument::Block(block)),
             _ => None,

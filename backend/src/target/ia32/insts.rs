@@ -81,6 +81,8 @@ const FLOAT_LOAD: Format = register_first(&[Register(Xmm), Tied, Memory]);
 const MASK: Format = register_first(&[Register(Xmm), Tied, Place(Xmm), Count]);
 const MASK_LOAD: Format = register_first(&[Register(Xmm), Tied, Memory, Count]);
 const PACKED: Format = register_first(&[Register(Xmm), Tied, Register(Xmm)]);
+const LOCKED: Format = sized(Family::Locked, &[Memory, Register(Variable), Rest]);
+const TRADING: Format = sized(Family::Locked, &[Field::Overwritten, Memory, Register(Variable)]);
 const X87: Format = place_first(&[Memory]);
 const PSEUDO: Format = format(Family::Pseudo, &[]);
 
@@ -91,6 +93,7 @@ const TESTING: Info = PLAIN.reads(&[EFLAGS]);
 const STORING: Info = PLAIN.with(Effects::STORE);
 const UPDATING: Info = load(FLAGS).with(Effects::STORE);
 const ORDERED: Info = PLAIN.with(Effects::SIDE);
+const LOCKING: Info = UPDATING.with(Effects::SIDE).latency(18);
 const X87_PUSH: Info = ORDERED.writes(&[ST0]);
 const X87_POP: Info = ORDERED.reads(&[ST0]);
 const X87_UPDATE: Info = X87_POP.writes(&[ST0]);
@@ -215,6 +218,14 @@ rows! {
     POP = "popl", format(Family::Bare, &[Register(Word)]), 0x58, ORDERED;
     GROW_STACK = "subl", ARITHMETIC, 5, FLAGS.with(Effects::SIDE).with(Effects::MOVES_STACK);
     SET_STACK = "movl", format(Family::Move, &[Place(Word), Source(Word)]), 0, ORDERED.with(Effects::MOVES_STACK);
+    LOCK_ADD = "lock add", LOCKED, 0x00, LOCKING;
+    LOCK_OR = "lock or", LOCKED, 0x08, LOCKING;
+    LOCK_AND = "lock and", LOCKED, 0x20, LOCKING;
+    LOCK_XOR = "lock xor", LOCKED, 0x30, LOCKING;
+    LOCK_XCHG = "lock xchg", TRADING, 0x86, LOCKING;
+    LOCK_XADD = "lock xadd", TRADING, 0x0fc0, LOCKING;
+    LOCK_CMPXCHG = "lock cmpxchg", LOCKED, 0x0fb0, LOCKING;
+    LOCK_CMPXCHG8B = "lock cmpxchg8b", place_first(&[Memory, Rest]), 0x01f0_0fc7, LOCKING;
     MFENCE = "mfence", NO_OPERANDS, 0x0f_aef0, ORDERED.latency(33);
     UD2 = "ud2", NO_OPERANDS, 0x0f0b, ORDERED;
 

@@ -44,11 +44,6 @@ pub fn lower(inst: InstId, out: &mut Rewriter<'_>) {
     }
 }
 
-/// A use of the register that `def` defines.
-fn again(def: Operand) -> Operand {
-    def.reg().map_or(def, Operand::read_reg)
-}
-
 fn is_byte_register(operand: Operand) -> bool {
     operand.reg().is_some_and(has_bytes)
 }
@@ -99,7 +94,7 @@ fn sum(out: &mut Rewriter<'_>, def: Operand, a: Operand, b: Operand) {
         (true, _) => out.emit(ADD, &[def, a, b]),
         (false, OnStack(..)) => {
             out.emit(MOV, &[def, b]);
-            out.emit(ADD, &[def, again(def), a])
+            out.emit(ADD, &[def, def.reread(), a])
         }
         (false, Operand::Reg(_)) => out.emit(LEA, &[def, a, Imm(0), b, Imm(1)]),
         (false, _) => out.emit(LEA, &[def, a, b]),
@@ -113,7 +108,7 @@ fn extract(out: &mut Rewriter<'_>, def: Operand, mut word: Operand, mut index: i
     }
     if index > 1 || !is_byte_register(word) {
         copy(out, WORD, def, word);
-        word = again(def);
+        word = def.reread();
     }
     if index > 1 || index == 1 && !is_byte_register(word) {
         out.emit(SHR, &[def, word, Imm(8 * index)]);
@@ -146,5 +141,5 @@ fn select(out: &mut Rewriter<'_>, def: Operand, [kept, moved]: [Operand; 2], cod
     let (kept, moved, code) = if is_same_place(def, moved) { (moved, kept, code ^ 1) } else { (kept, moved, code) };
     let is_float = def.reg().is_some_and(|reg: Reg| reg >= XMM[0]);
     copy(out, if is_float { SINGLE } else { WORD }, def, kept);
-    out.emit(if is_float { MOVAPS_IF } else { CMOV }, &[def, again(def), moved]).variant = code;
+    out.emit(if is_float { MOVAPS_IF } else { CMOV }, &[def, def.reread(), moved]).variant = code;
 }

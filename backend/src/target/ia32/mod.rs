@@ -2,6 +2,7 @@
 
 mod abi;
 mod address;
+mod atomic;
 mod choose;
 mod compare;
 mod encode;
@@ -27,7 +28,7 @@ use self::regs::{BYTE, DOUBLE, EBP, EBX, EDI, ESI, ESP, SINGLE, WORD};
 use crate::Error;
 use crate::emit::{Code, Format, Names};
 use crate::ir::{self, Align, Block, Features, Signature, Value};
-use crate::legalize::{Indexing, Native};
+use crate::legalize::{Atomics, Indexing, Native};
 use crate::machine::{
     Constant, ConstantCost, Description, FrameRules, Function, InstId, Isa, Offsets, Operand, ReturnAddress, Rewriter,
     Saving, Site, Target, Unencodable, VReg, ValueClasses,
@@ -138,6 +139,7 @@ impl Rules for Ia32 {
             f32_align: Align::BYTE,
             f64_align: Align::BYTE,
             copy_through_f64: true,
+            atomics: Atomics::Locking,
             ..Native::default()
         }
     }

@@ -3,7 +3,7 @@
 use super::address::{self, Source, immediate, immediate_or_register, is_in_memory, loaded_bits, place, source};
 use super::insts::*;
 use super::regs::{EAX, EBP, ECX, EDX, ESP, WORD};
-use super::{choose, compare, float, store, x87};
+use super::{atomic, choose, compare, float, store, x87};
 use crate::Error;
 use crate::ir::{
     BinaryOp, Extension, Flags, Intrinsic, Narrow, Op, Ordering, TableId, TernaryOp, Type, UnaryOp, Value,
@@ -33,6 +33,8 @@ pub fn select(cx: &mut Selection<'_>, value: Value) -> Result<(), Error> {
         }
         Op::JumpTable(table) => jump_through(cx, table, cx.ir.args(value)[0]),
         Op::IndirectJump => _ = place(cx, cx.ir.args(value)[0]).emit(cx, JMP_VIA, &[], &[]),
+        Op::AtomicRmw(op, _) => atomic::update(cx, value, op),
+        Op::CompareSwap(_) => atomic::compare_swap(cx, value),
         Op::Fence(Ordering::SeqCst) => _ = cx.emit(MFENCE, &[]),
         // The machine lets only a load pass an earlier store, which every weaker ordering allows.
         Op::Fence(_) => _ = cx.emit(Opcode::BARRIER, &[]),

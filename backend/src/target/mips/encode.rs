@@ -61,6 +61,11 @@ fn ensure(holds: bool, bits: u32) -> Result<u32, Unencodable> {
     if holds { Ok(bits) } else { Err(Unencodable) }
 }
 
+/// The field of a branch to `distance` bytes from its own start.
+fn displacement(distance: i32) -> Result<u32, Unencodable> {
+    ensure(insts::row(B).info.offsets.contains(distance), (distance.wrapping_sub(4) >> 2) as u32 & 0xffff)
+}
+
 impl Encoder<'_> {
     #[inline]
     fn word(&mut self, word: u32) {
@@ -97,12 +102,12 @@ impl Encoder<'_> {
             }
             Field::Target => {
                 let target = self.next().and_then(|operand| self.block_offset(operand))?;
-                let distance = match self.site.inst.form {
-                    Form::Long => long_distance(self.site),
-                    _ => target.wrapping_sub(self.code.offset()) as i32,
-                };
-                ensure(insts::row(B).info.offsets.contains(distance), (distance.wrapping_sub(4) >> 2) as u32 & 0xffff)
+displacement(match self.site.inst.form {
+ Form::Long => long_distance(self.site),
+ _ => target.wrapping_sub(self.code.offset()) as i32,
+})
             }
+            Field::Distance => displacement(self.next()?.imm().ok_or(Unencodable)?),
             Field::Symbol => match self.next()? {
                 Operand::Address(referent, addend, 0) => {
                     self.jump(*self.site.function.referents.get(referent).ok_or(Unencodable)?, addend)

@@ -37,6 +37,8 @@ pub enum Field {
     Inserted,
     /// A block.
     Target,
+    /// A branch's distance in bytes from its own start.
+    Distance,
     /// A function.
     Symbol,
     /// `$ra`. Its operand is `Absent`, since a first operand would count as read before the delay slot.
@@ -254,6 +256,16 @@ instructions! { Format;
     /// A `lui` and an `addiu` of the global pointer's distance from the function's start.
     GP_DISTANCE = "lui", &[RT], 0x3c00_0000, SIDE.size(8);
     READ_THREAD = "rdhwr", &[RT, Text("$29")], 0x7c00_e83b, SIDE;
+    LL = "ll", &[RT, Address], 0xc000_0000, SIDE;
+    /// Replaces the word that it stores with whether it has stored it.
+    SC = "sc", &[RT, Address, Tied], 0xe000_0000, SIDE;
+    // Branches within what one sealed instruction becomes. The instruction that is listed next is in the delay slot.
+    BEQ_BY = "beq", &[RS, RT, Distance], 0x1000_0000, SIDE;
+    BNE_BY = "bne", &[RS, RT, Distance], 0x1400_0000, SIDE;
+    /// `(address, operand, def old, def temporary, row that combines)`
+    UPDATE = "", &[], 0, Info::RESERVING;
+    /// `(address, expected, new, def old, def temporary)`
+    COMPARE_SWAP = "", &[], 0, Info::RESERVING;
     SYNC = "sync", &[], 0x0f, SIDE;
     BREAK = "break", &[], 0x0d, SIDE;
 }

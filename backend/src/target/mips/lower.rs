@@ -11,6 +11,9 @@ pub(super) fn lower(inst: InstId, big_endian: bool, out: &mut Rewriter<'_>) {
     let operands = SmallVec::<[Operand; 4]>::from_slice(out.function.operands(inst));
     let class = Class(out.function[inst].variant);
     match (out.function[inst].opcode, &operands[..]) {
+        (opcode @ (UPDATE | COMPARE_SWAP), _) => {
+            super::atomic::lower(opcode, &operands, out).unwrap_or_else(|| out.keep(inst))
+        }
         (Opcode::COPY, &[Operand::Reg(_), Operand::Reg(_), ..]) => {
             out.emit(if class == GPR { MOVE } else { for_float(MOV_S, class) }, &operands[..2]);
         }

@@ -4,6 +4,7 @@
 //! with a C library that has none.
 
 mod abi;
+mod atomic;
 mod encode;
 mod far;
 pub mod insts;

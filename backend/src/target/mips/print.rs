@@ -59,6 +59,7 @@ impl Printer<'_> {
                 Field::Address => write!(text, "{1}({0})", next(), next()),
                 Field::Extracted | Field::Inserted => write!(text, "{}, {}", next(), next()),
                 Field::Target if self.site.inst.form == Form::Long => write!(text, ".{:+}", long_distance(self.site)),
+                Field::Distance => write!(text, ".+{}", next()),
                 Field::Link => text.write_str("$ra"),
                 Field::Text(fixed) => text.write_str(fixed),
                 _ => write!(text, "{}", next()),

@@ -74,6 +74,7 @@ fn bits(field: Field, operand: Operand, site: Site<'_>, reach: Offsets, code: &m
         (Field::Same(index), Operand::Reg(it)) => {
             (site.operands[usize::from(index)].reg() == Some(it.reg)).then_some(0)
         }
+        (Field::Distance, Operand::Imm(distance)) => reach.contains(distance).then_some(distance as u32 & 0xfffc),
         (Field::Target, Operand::Block(block)) => {
             let distance = site.block_offsets.get(block.index())?.wrapping_sub(code.offset());
             reach.contains(distance as i32).then_some(distance & (reach.max - reach.min) as u32)

@@ -82,6 +82,8 @@ pub enum Field {
     Same(u8),
     /// A block within the row's reach.
     Target,
+    /// A branch's distance in bytes from its own start.
+    Distance,
     /// A symbol to branch to.
     Callee,
     /// The thread pointer as a second source, with the mark by which the linker finds the instruction.

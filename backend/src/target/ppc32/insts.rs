@@ -256,6 +256,16 @@ instructions! { Format;
     LOWER_SP = "stwux", WORD_INDEXED_UPDATE, integer(183), SIDE.with(Effects::MOVES_STACK);
     /// Loads the return address from the caller's frame. It claims to write `lr`, so that the prologue puts it there.
     LOAD_LINK = "lwz", WORD_AT, primary(32), LOAD.writes(&[LR]);
+    LWARX = "lwarx", WORD_INDEXED, integer(20), SIDE;
+    STWCX = "stwcx.", WORD_INDEXED, integer(150) | 1, SIDE.writes(&[CR0]);
+    /// A branch within what one sealed instruction becomes.
+    BC_BY = "", conditional(&[Distance]), primary(16), SIDE.reads(&[CR0]).offsets(Offsets::new(-0x8000, 0x7ffc, 4));
+    /// `(address, operand, def old, def new, row that combines)`
+    UPDATE = "", BARE, 0, Info::RESERVING.writes(&[CR0]);
+    /// `(address, expected, new, def old)`
+    COMPARE_SWAP = "", BARE, 0, Info::RESERVING.writes(&[CR0]);
+    /// Orders all but a store before a load. A processor that lacks it takes it for `sync`.
+    LWSYNC = "lwsync", BARE, integer(598) | 1 << 21, SIDE;
     SYNC = "sync", BARE, integer(598), SIDE;
     TRAP = "trap", BARE, integer(4) | 31 << 21, SIDE;
 }

@@ -14,6 +14,9 @@ pub(super) fn lower(inst: InstId, out: &mut Rewriter<'_>) {
     let operands = SmallVec::<[Operand; 12]>::from_slice(out.function.operands(inst));
     let class = Class(variant);
     match (opcode, &operands[..]) {
+        (opcode @ (UPDATE | COMPARE_SWAP), _) => {
+            super::atomic::lower(opcode, &operands, out).unwrap_or_else(|| out.keep(inst))
+        }
         (Opcode::COPY | WIDEN, &[Operand::Reg(to), Operand::Reg(from), ..]) => copy(out, to.reg, from.reg),
         (Opcode::COPY, &[to @ Operand::Reg(_), OnStack(base, offset), ..]) => {
             out.emit(load_of(class), &[to, Operand::read_reg(base), Imm(offset)]);

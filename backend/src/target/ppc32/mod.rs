@@ -1,6 +1,7 @@
 //! 32-bit big-endian PowerPC with an FPU, under the System V ABI.
 
 mod abi;
+mod atomic;
 mod encode;
 pub mod format;
 pub mod insts;

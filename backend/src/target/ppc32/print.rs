@@ -40,6 +40,7 @@ fn spell(site: Site<'_>, names: Names<'_>, field: Field, operand: Operand) -> im
             let file = if let Field::Register(file, _) = field { file } else { File::General };
             write!(f, "{}{}", file.layout().2, file.number(it.reg).ok_or(fmt::Error)?)
         }
+        Operand::Imm(distance) if field == Field::Distance => write!(f, ".{distance:+}"),
         Operand::Imm(value) => value.fmt(f),
         Operand::Absent => f.write_char('0'),
         Operand::Block(block) => names.block(block).fmt(f),

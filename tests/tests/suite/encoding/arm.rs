@@ -70,9 +70,11 @@ fn choices(opcode: Opcode, position: usize, external: ReferentId, block: Block) 
     let address_of = |addends: &[i32]| addends.iter().map(|&it| vec![Operand::Address(external, it, 0)]).collect();
     match insts::row(opcode).format[position] {
         Field::Core(_) => [registers([r(4 + position as u8), r(0), r(1), r(8), LR]), registers([s(0), PC])],
-        Field::CorePair => {
+        Field::Base => [registers([r(7), r(2), r(12)]), registers([s(0), PC])],
+        Field::Distance => [numbers([[16], [-20], [0]]), numbers([[2], [1 << 26]])],
+        Field::CorePair(at) => {
             let pairs = |pairs: &[[u8; 2]]| pairs.iter().map(|pair| pair.map(r).map(reg).to_vec()).collect();
-            [pairs(&[[4, 5], [0, 1], [8, 9]]), pairs(&[[1, 2], [2, 4], [14, 15]])]
+            [pairs(&[if at == 0 { [10, 11] } else { [4, 5] }, [0, 1], [8, 9]]), pairs(&[[1, 2], [2, 4], [14, 15]])]
         }
         Field::Single(_) => [registers([0, 1, 10, 21, 30, 31].map(s)), registers([r(0), d(0)])],
         Field::Double(_) => [registers([0, 1, 10, 15, 16, 31].map(d)), registers([r(0), s(0)])],

@@ -33,6 +33,7 @@ const ROWS: &[(&str, &str)] = &[
     ("JMP_VIA+", "r/slot"),
     ("CALL_VIA+", "r/slot eax"),
     ("CALL TAIL", "symbol eax edx"),
+    ("LOCK_CMPXCHG8B", "memory eax edx"),
     ("RET", "eax"),
     ("RET_POPPING", "popped eax"),
     ("PUSH+", "source"),
@@ -59,6 +60,8 @@ const SIZED: &[(&str, &str)] = &[
     ("STORE ADD_TO OR_TO AND_TO SUB_TO XOR_TO CMP_LOAD TEST_LOAD", "memory R/I"),
     ("CMP TEST", "R/slot R/I"),
     ("CMP TEST", "R slot"),
+    ("LOCK_ADD LOCK_OR LOCK_AND LOCK_XOR LOCK_CMPXCHG", "memory R"),
+    ("LOCK_XCHG LOCK_XADD", "= memory R"),
     ("INC_AT DEC_AT", "memory"),
     ("SHL_AT SHR_AT SAR_AT", "memory count"),
 ];
@@ -134,6 +137,9 @@ fn add_row(listing: &mut Listing, name: &str, kinds: &[&str], variant: u8) {
             places.iter().zip(picks).flat_map(|(place, pick)| place[pick].clone()).collect();
         if kinds.get(1) == Some(&"=") {
             operands[1] = operands[0];
+        }
+        if kinds.first() == Some(&"=") {
+            operands[0] = operands[operands.len() - 1];
         }
         listing.add(opcode, &operands).variant = variant;
     }

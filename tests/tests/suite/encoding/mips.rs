@@ -42,6 +42,7 @@ fn choices(field: Field, symbol: ReferentId) -> Choices {
         Field::Signed => with_piece(numbers(-0x8000, 0x7fff), LOW),
         Field::Upper => with_piece(numbers(0, 0xffff), HIGH),
         Field::Unsigned => numbers(0, 0xffff),
+        Field::Distance => (each([20, -12].map(Operand::Imm)), each([2, 0x2_0004].map(Operand::Imm))),
         Field::Amount => numbers(0, 31),
         Field::Address => {
             let ((bases, no_bases), (offsets, no_offsets)) = (registers(GPR), choices(Field::Signed, symbol));
@@ -66,7 +67,7 @@ fn choices(field: Field, symbol: ReferentId) -> Choices {
 /// Lists a row with each choice for each field in turn.
 fn list_row(listing: &mut Listing, opcode: Opcode, symbol: ReferentId) {
     let row = insts::row(opcode);
-    if linking::lists(Arch::Mips, row.name) {
+    if linking::lists(Arch::Mips, row.name) || row.info.effects.any(Effects::PSEUDO) {
         return;
     }
     let all: Vec<_> = row.format.iter().map(|&field| choices(field, symbol)).collect();

@@ -35,6 +35,7 @@ fn choices(field: Field, position: u8, external: ReferentId, block: Block) -> [V
             and(numbers(-0x8000, 0x7fff), pieces(&[piece::LOW, piece::HIGH, piece::ADJUSTED]), pieces(&[0]))
         }
         Field::Unsigned => and(numbers(0, 0xffff), pieces(&[piece::LOW]), pieces(&[0, piece::ADJUSTED])),
+        Field::Distance => [[12, -0x8000, 0x7ffc], [2, -0x8004, 0x8000]].map(|numbers| numbers.map(Imm).to_vec()),
         Field::Five(_) => numbers(0, 31),
         Field::Same(_) => [vec![Absent], [r(20), f(20)].map(Operand::read_reg).to_vec()],
         Field::Target => [vec![Operand::Block(block)], vec![Imm(0)]],

@@ -12,10 +12,10 @@ use self::operation::Operation;
 use super::insts::*;
 use super::operands::modifier::{LSL, shift};
 use super::regs::{FP, GPR, IP, LR, SP};
-use super::{Arm, abi};
+use super::{Arm, abi, atomic};
 use crate::Error;
 use crate::ir::{self, Align, BinaryOp, Block, CastOp, Extension, Features, Intrinsic, Op, Signature, Type, Value};
-use crate::legalize::{Indexing, Native, Stepping};
+use crate::legalize::{Atomics, Indexing, Native, Stepping};
 use crate::machine::{Alias, Constant, Memory, Opcode, Operand, Slot, VReg};
 use crate::select::{Assignment, Base, CallSite, Callee, Condition, Rules, Selection};
 
@@ -52,6 +52,8 @@ impl Rules for Arm {
             f64_align: Align::WORD,
             copy_through_f64: true,
             aeabi_routines: true,
+            atomics: Atomics::Reserving,
+            fences_lead: false,
         }
     }
 
@@ -61,6 +63,8 @@ impl Rules for Arm {
 
     fn select(&self, cx: &mut Selection<'_>, value: Value) -> Result<(), Error> {
         match cx.op(value) {
+            Op::AtomicRmw(..) | Op::CompareSwap(_) => atomic::select(cx, value),
+            Op::Load(_) if cx.ty(value) == Type::I64 => atomic::select(cx, value),
             Op::Load(_) | Op::LoadNarrow(..) => memory::select_load(cx, value),
             Op::Store(_) | Op::StoreNarrow(..) => memory::select_store(cx, value),
             Op::Cast(cast, _) if cast != CastOp::ZExt => float::select_cast(cx, value, cast),

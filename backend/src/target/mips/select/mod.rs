@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::insts::*;
 use super::regs::{FP, GPR, RA, SP, T9, ZERO};
-use super::{Mips, abi};
+use super::{Mips, abi, atomic};
 use crate::Error;
 use crate::ir::{self, Align, BinaryOp, Block, Features, Intrinsic, Op, Signature, Type, Value};
 use crate::legalize::Native;
@@ -58,6 +58,7 @@ impl Rules for Mips {
                 compare::select_boolean(cx, value)
             }
             Op::Binary(..) | Op::MulWide(_) if cx.ty(value) == Type::I64 => pair::select(cx, value),
+            Op::AtomicRmw(..) | Op::CompareSwap(_) => atomic::select(cx, value),
             Op::Fence(_) => _ = cx.emit(SYNC, &[]),
             Op::Intrinsic(intrinsic) => select_intrinsic(cx, value, intrinsic)?,
             Op::DynamicAlloca(_) => {

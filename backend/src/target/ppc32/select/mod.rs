@@ -14,7 +14,7 @@ use super::format::piece;
 use super::insts::*;
 use super::lower::{load_of, store_of};
 use super::regs::{BASE, DOUBLE, FP, GPR, HAS_FLOATS, SP, TABLE_POINTER, TAIL_TARGET};
-use super::{Ppc32, STACK_ALIGN};
+use super::{Ppc32, STACK_ALIGN, atomic};
 use crate::Error;
 use crate::ir::{self, Align, BinaryOp, Block, CastOp, Features, Intrinsic, Op, Signature, Type, UnaryOp, Value};
 use crate::legalize::{Indexing, Native, Stepping};
@@ -49,6 +49,7 @@ impl Rules for Ppc32 {
             f32_align: Align::WORD,
             f64_align: Align::WORD,
             copy_through_f64: true,
+            fences_lead: true,
             ..Native::default()
         }
     }
@@ -74,7 +75,8 @@ impl Rules for Ppc32 {
                 self.store(cx, converted, slot, 0);
                 self.load(cx, result, slot, 4);
             }
-            Op::Fence(_) => _ = cx.emit(SYNC, &[]),
+            Op::AtomicRmw(..) | Op::CompareSwap(_) => atomic::select(cx, value),
+            Op::Fence(ordering) => _ = cx.emit(if ordering == ir::Ordering::SeqCst { SYNC } else { LWSYNC }, &[]),
             Op::Intrinsic(intrinsic) => select_intrinsic(cx, value, intrinsic)?,
             Op::DynamicAlloca(_) => select_dynamic_alloca(cx, value),
             Op::JumpTable(table) => {
