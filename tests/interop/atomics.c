@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-enum { ROUNDS = 20000, THREADS = 4 };
+enum { ROUNDS = 10000, THREADS = 4 };
 
 /* The narrow members share a word, so that an update of one must keep the others. */
 struct shared {

@@ -92,13 +92,13 @@ int main(void) {
         show(out, 6);
     }
     out[0] = after_seven(1, 2, 3, 4, 5, 6, 7, operands[4], 8, operands[6]);
-    out[1] = sum(6, operands[4], 2, 0.5L, 3, operands[5], 1, 7.0L, -1, operands[6], 2, operands[3], 4);
-    out[2] = rebox((struct boxed){ operands[5], 4 }).value;
+    out[1] = rebox((struct boxed){ operands[5], 4 }).value;
 #if defined __powerpc__ && defined BESIDE_Gcc
-    /* gcc passes a complex number in general registers there, and clang does not. */
-    show(out, 3);
+    /* There clang differs from gcc, in its `va_arg` of a `long double` and in how it passes a complex number. */
+    show(out, 2);
     return 0;
 #endif
+    out[2] = sum(6, operands[4], 2, 0.5L, 3, operands[5], 1, 7.0L, -1, operands[6], 2, operands[3], 4);
     _Complex long double z = turn(__builtin_complex(operands[4], operands[6]));
     out[3] = __real__ z, out[4] = __imag__ z;
     show(out, 5);

@@ -37,7 +37,7 @@ mod wide;
 pub use native::{Atomics, Indexing, Native, Stepping};
 
 use crate::Error;
-use crate::ir::{Function, Module, Position};
+use crate::ir::{Function, Module};
 
 /// The pass, with buffers that it reuses from one function to the next.
 #[derive(Default)]
@@ -52,7 +52,7 @@ pub struct Legalizer {
 }
 
 impl Legalizer {
-    /// The legal form of one of the module's defined functions. Refuses by name what it cannot express.
+    /// The legal form of one of the module's defined functions.
     pub fn run(&mut self, module: &Module, function: &Function, native: &Native) -> Result<&Function, Error> {
         self.survey.cfg.compute_ir(function);
         loop {
@@ -81,9 +81,4 @@ impl Legalizer {
     pub fn frequencies(&self) -> &[f32] {
         &self.output.frequencies
     }
-}
-
-#[cold]
-fn unsupported(position: Position, what: &str) -> Error {
-    Error::input(position, format!("{what} is not supported"))
 }

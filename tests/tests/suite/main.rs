@@ -1,7 +1,7 @@
 //! The integration tests, as one binary.
 
-mod c;
 mod barriers;
+mod c;
 mod cases;
 mod corpus;
 mod emit;

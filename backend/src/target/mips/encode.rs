@@ -102,10 +102,10 @@ impl Encoder<'_> {
             }
             Field::Target => {
                 let target = self.next().and_then(|operand| self.block_offset(operand))?;
-displacement(match self.site.inst.form {
- Form::Long => long_distance(self.site),
- _ => target.wrapping_sub(self.code.offset()) as i32,
-})
+                displacement(match self.site.inst.form {
+                    Form::Long => long_distance(self.site),
+                    _ => target.wrapping_sub(self.code.offset()) as i32,
+                })
             }
             Field::Distance => displacement(self.next()?.imm().ok_or(Unencodable)?),
             Field::Symbol => match self.next()? {
