@@ -9,6 +9,7 @@ use crate::emit::{self, EncodedFunction, Format, Names, PrintedFunction};
 use crate::ir::{Arch, Definition, Features, Linkage, Module, Position, RelocationModel, Symbol};
 use crate::machine::{Function, Isa};
 use crate::pipeline::Job;
+use crate::profile::{self, Profile, Unprofiled};
 use crate::regalloc::{Allocate, Palette, Strategy};
 use crate::regs::Allowed;
 use crate::schedule::Rank;
@@ -35,6 +36,8 @@ pub struct Output {
     pub statistics: Statistics,
     /// What the verifiers found under [`Verify::Warn`].
     pub warnings: Vec<Violation>,
+    /// What the profile of [`Options::profile_use`] does not cover.
+    pub unprofiled: Vec<Unprofiled>,
     /// The time of each phase, summed over the functions and threads; empty without [`Compiler::with_timing`].
     pub times: Times,
     /// Each function's share; empty without [`Compiler::with_statistics`] or [`Compiler::with_timing`].
@@ -66,6 +69,7 @@ pub struct Compiler<'a> {
     pub(crate) polishes: bool,
     pub(crate) strategy: Strategy,
     allowed: Allowed,
+    profile: Option<Profile>,
     /// By register order, without and with a frame pointer.
     palettes: [[OnceLock<Palette>; 2]; 4],
 }
@@ -89,6 +93,7 @@ impl<'a> Compiler<'a> {
             polishes: true,
             strategy: Strategy::new(options)?,
             allowed,
+            profile: options.profile_use.as_deref().map(Profile::load).transpose()?,
             palettes,
         };
         compiler.allowed_with(Features::default(), true).require(&isa.bank, isa.minimum)?;
@@ -168,33 +173,34 @@ impl<'a> Compiler<'a> {
 
     /// Compiles a module to an ELF object.
     pub fn object(&self, module: &Module) -> Result<Output, Error> {
+        let (module, unprofiled) = profile::prepare(module, self.profile.as_ref(), self.options.profile_generate)?;
+        let module = &*module;
         let (functions, output) = self.each_function(module, |job, symbol| {
             job.compile()?;
-            let block_offsets = job.tools.finisher.block_offsets().to_vec();
-            let code = finish::encode(self.target, &job.tools.function, &block_offsets)
-                .map_err(|inst| job.unencodable(inst))?;
-            job.statistics.code_bytes = code.bytes.len() as u64;
+            let (code, block_offsets) = (job.encode()?, job.tools.finisher.block_offsets().to_vec());
             Ok(EncodedFunction { symbol, code, block_offsets, data: std::mem::take(&mut job.tools.function.data) })
         })?;
-        self.assemble(output, || emit::object(module, &self.format(module), functions))
+        self.assemble(Output { unprofiled, ..output }, || emit::object(module, &self.format(module), functions))
     }
 
     /// Compiles a module to GNU assembly.
     pub fn assembly(&self, module: &Module) -> Result<Output, Error> {
+        let (module, unprofiled) = profile::prepare(module, self.profile.as_ref(), self.options.profile_generate)?;
+        let module = &*module;
         let (functions, output) = self.each_function(module, |job, symbol| {
             job.compile()?;
+            job.encode()?;
             let (function, offsets) = (&job.tools.function, job.tools.finisher.block_offsets());
-            let text = finish::encode(self.target, function, offsets).and_then(|code| {
-                job.statistics.code_bytes = code.bytes.len() as u64;
-                finish::print(self.target, function, offsets, &Names::new(module, symbol))
-            });
+            let text = finish::print(self.target, function, offsets, &job.tools.ends, &Names::new(module, symbol));
             Ok(PrintedFunction {
                 symbol,
                 text: text.map_err(|inst| job.unencodable(inst))?,
                 data: std::mem::take(&mut job.tools.function.data),
             })
         })?;
-        self.assemble(output, || emit::assembly(module, &self.format(module), functions).map(String::into_bytes))
+        self.assemble(Output { unprofiled, ..output }, || {
+            emit::assembly(module, &self.format(module), functions).map(String::into_bytes)
+        })
     }
 
     /// Completes the output with the file that holds the functions.

@@ -10,6 +10,7 @@ pub mod ir;
 pub mod legalize;
 pub mod llvm;
 pub mod machine;
+pub mod profile;
 pub mod regs;
 pub mod schedule;
 pub mod select;
@@ -21,6 +22,7 @@ pub mod frame;
 pub mod regalloc;
 
 mod compiler;
+mod debug;
 mod error;
 mod options;
 mod pipeline;

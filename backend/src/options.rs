@@ -23,6 +23,18 @@ pub struct Options {
     #[arg(long, overrides_with = "pic", help_heading = "Code generation")]
     pub no_pic: bool,
 
+    /// Leave out the tables with which a running program walks its own stack
+    #[arg(long, help_heading = "Code generation")]
+    pub no_unwind_tables: bool,
+
+    /// Count how often each block runs; at exit the program appends the counts to $AFFIRM_PROFILE, or affirm.profile
+    #[arg(long, help_heading = "Profiles")]
+    pub profile_generate: bool,
+
+    /// Optimise for the counts in this profile
+    #[arg(long, value_name = "FILE", help_heading = "Profiles")]
+    pub profile_use: Option<std::path::PathBuf>,
+
     /// How the list scheduler picks among ready instructions
     #[arg(long, value_enum, ignore_case = true, default_value_t, help_heading = "Code generation")]
     pub sched: Selector,

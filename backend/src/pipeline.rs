@@ -2,7 +2,9 @@
 
 use std::cell::Cell;
 
-use crate::finish::Finisher;
+use crate::debug::{Annotator, Imbalance, Placed};
+use crate::emit::Code;
+use crate::finish::{self, Finisher};
 use crate::frame::Framer;
 use crate::ir::{self, Module, Symbol};
 use crate::legalize::Legalizer;
@@ -131,7 +133,10 @@ pub struct Tools {
     framer: Framer,
     pub finisher: Finisher,
     verifier: Verifier,
+    annotator: Annotator,
     pub function: machine::Function,
+    /// Where each instruction of the encoded function ends.
+    pub ends: Vec<u32>,
 }
 
 /// The compilation of one function.
@@ -276,6 +281,31 @@ impl<'a> Job<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Encodes the finished function, and adds to its data what unwinders and debuggers need.
+    pub fn encode(&mut self) -> Result<Code, Error> {
+        let (Compiler { target, options, .. }, source) = (self.compiler, self.input.source.as_deref());
+        if source.is_some_and(|source| !source.is_consistent(&self.module.sources)) {
+            let message = format!("the source of `{}` names a file or an inlined call that does not exist", self.name);
+            return Err(Error::input(ir::Position::NONE, message));
+        }
+        let Tools { function, finisher, annotator, ends, .. } = &mut *self.tools;
+        let block_offsets = finisher.block_offsets();
+        let code = match finish::encode(*target, function, block_offsets, ends) {
+            Ok(code) => code,
+            Err(inst) => return Err(self.unencodable(inst)),
+        };
+        self.statistics.code_bytes = code.bytes.len() as u64;
+        self.clock.lap("emit/functions");
+        let placed = Placed { function, block_offsets, ends, size: code.offset() };
+        let (annotations, imbalance) = annotator.run(*target, placed, source, !options.no_unwind_tables);
+        function.data.annotations = annotations;
+        self.clock.lap("emit/unwind-and-lines");
+        if let Some(Imbalance { block, detail }) = imbalance.filter(|_| options.verify != Verify::Off) {
+            self.report("final", "final/stack-pointer", block.to_string(), detail.into())?;
+        }
+        Ok(code)
     }
 
     /// How many machine instructions there are, without those that only mark a place.

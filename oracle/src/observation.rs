@@ -233,6 +233,11 @@ pub struct Observation {
 }
 
 impl Observation {
+    /// The final content of an externally visible variable.
+    pub fn variable(&self, name: &str) -> Option<&[u8]> {
+        self.memory.iter().find(|region| region.name.strip_prefix('@') == Some(name)).map(|region| &region.data[..])
+    }
+
     /// The lines that show the calls, the output and the ending.
     pub(crate) fn events(&self) -> String {
         let calls = self.calls.iter().map(RecordedCall::to_string);

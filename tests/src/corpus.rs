@@ -104,6 +104,15 @@ impl Program {
         files_in(&ir, "ll")
     }
 
+    /// Writes the IR of a driver that gives the program other work than is measured, and the file that it reads.
+    pub fn trainer(&self, arch: Arch, ir: &Path, input: &Path) -> Result<()> {
+        let (sources, driver) = (self.fetch()?, directory().join(format!("training/{}.c", self.name)));
+        let text = files_in(&sources, "c")?.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
+        fs::write(input, text.concat())?;
+        let mut clang = Toolchain::of(arch).clang();
+        output(clang.args(OPTIMIZATION).arg("-isystem").arg(&sources).arg(driver).arg("-o").arg(ir)).map(drop)
+    }
+
     /// The directory of the program's C files.
     fn fetch(&self) -> Result<PathBuf> {
         Ok(fetch_crate(&self.package, &self.version)?.join(&self.dir))

@@ -3,12 +3,14 @@
 use std::fmt::{self, Display, Write};
 
 use cranelift_entity::EntityRef;
+use gimli::SectionId;
 use object::elf;
 use rustc_hash::FxHashSet;
 
 use super::layout::{Body, Content, Layout, Piece, STACK_NOTE, Section, Word, refuse};
 use super::names::{Spelling, link_name, plus, spell};
 use super::symbols::binding;
+use super::tables::{self, Anchor, Table};
 use super::{Format, Names, PrintedFunction, Referent};
 use crate::Error;
 use crate::ir::{Align, Initializer, Label, Module, Op, Place, Symbol, SymbolData, Visibility};
@@ -85,8 +87,9 @@ impl Printer<'_> {
         if !module.source_name.is_empty() {
             line!(self, "\t.file {}", quote(module.source_name.replace('\0', "").as_bytes()));
         }
-        for section in &self.layout.sections {
-            self.section(section)?;
+        self.debug_preamble();
+        for (number, section) in self.layout.sections.iter().enumerate() {
+            self.section(number, section)?;
         }
         for &(symbol, size) in &self.layout.commons {
             self.linkage(symbol);
@@ -118,7 +121,50 @@ impl Printer<'_> {
         }
     }
 
-    fn section(&mut self, section: &Section) -> Result<(), Error> {
+    /// Names the source files, and the section that the call frame directives fill.
+    fn debug_preamble(&mut self) {
+        let all = || self.functions.iter().map(|function| &function.data.annotations);
+        if all().any(|it| it.frames.as_ref().is_some_and(|frames| frames.section == SectionId::DebugFrame)) {
+            line!(self, "\t.cfi_sections .debug_frame");
+        }
+        if all().any(|annotations| !annotations.lines.is_empty()) {
+            for (file, path) in &self.module.sources.files {
+                line!(self, "\t.file {} {}", file.index() + 1, quote(&tables::path(path)));
+            }
+        }
+    }
+
+    /// The label that tables know a function or another table by.
+    fn anchor(&self, anchor: Anchor) -> String {
+        match anchor {
+            Anchor::Function(position) => format!(".Lbegin{}", self.functions[position].symbol.as_u32()),
+            Anchor::Section(number) => format!(".Lsection{number}"),
+        }
+    }
+
+    fn description(&mut self, table: &Table) {
+        let (runs, mut done) = ([(0, table.bytes.clone())], 0);
+        for word in &table.words {
+            self.bytes(&runs, done, word.offset);
+            let (anchor, addend) = (self.anchor(word.anchor), plus(word.addend));
+            if word.kind == self.format.absolute_word {
+                line!(self, "\t.4byte {anchor}{addend}");
+            } else {
+                line!(self, "\t.reloc ., R_ARM_PREL31, {anchor}\n\t.4byte 0{addend}");
+            }
+            done = word.offset + 4;
+        }
+        self.bytes(&runs, done, table.bytes.len() as u32);
+    }
+
+    fn section(&mut self, number: usize, section: &Section) -> Result<(), Error> {
+        let table = section.pieces.first().and_then(|piece| match piece.content {
+            Content::Description(table) => Some(&self.layout.tables[table]),
+            _ => None,
+        });
+        if section.name == SectionId::EhFrame.name() || section.name == SectionId::DebugFrame.name() {
+            return Ok(());
+        }
         let letters = [(elf::SHF_ALLOC, 'a'), (elf::SHF_WRITE, 'w'), (elf::SHF_EXECINSTR, 'x'), (elf::SHF_TLS, 'T')];
         let flags: String = letters.iter().filter(|&&(flag, _)| section.has(flag)).map(|&(_, letter)| letter).collect();
         let kind = match section.kind {
@@ -127,12 +173,29 @@ impl Printer<'_> {
             elf::SHT_FINI_ARRAY => "fini_array",
             elf::SHT_PREINIT_ARRAY => "preinit_array",
             elf::SHT_NOTE => "note",
+            elf::SHT_ARM_EXIDX => "exidx",
             _ => "progbits",
         };
         let (name, sigil) = (quote(section.name.as_bytes()), self.format.type_sigil);
+        let first_function = |link: usize| {
+            self.layout.sections[link].pieces.iter().find_map(|piece| match piece.content {
+                Content::Function(position) => Some(self.anchor(Anchor::Function(position))),
+                _ => None,
+            })
+        };
+        let (flags, kind) = match section.link.and_then(first_function) {
+            Some(link) => (flags + "o", format!("{kind}, {link}")),
+            None => (flags, kind.to_owned()),
+        };
         match section.group.map(|group| quote(self.layout.groups[group].as_bytes())) {
             Some(group) => line!(self, "\n\t.section {name}, \"{flags}G\", {sigil}{kind}, {group}, comdat"),
             None => line!(self, "\n\t.section {name}, \"{flags}\", {sigil}{kind}"),
+        }
+        if let Some(table) = table {
+            line!(self, "{}:", self.anchor(Anchor::Section(number)));
+            if table.has_directives {
+                return Ok(());
+            }
         }
         for piece in &section.pieces {
             self.align(section, piece.align);
@@ -154,7 +217,7 @@ impl Printer<'_> {
         let (module, functions) = (self.module, self.functions);
         let names = |position: usize| Names::new(module, functions[position].symbol);
         match piece.content {
-            Content::Function(position) => self.function(&functions[position]),
+            Content::Function(position) => self.function(position),
             Content::Pool(position, entry) => {
                 line!(self, "{}:", names(position).referent(Referent::Pool(entry)));
                 let bytes = functions[position].data.pool[entry as usize].bytes();
@@ -171,6 +234,7 @@ impl Printer<'_> {
             }
             Content::Variable(symbol, initializer) => self.variable(symbol, initializer, piece.size)?,
             Content::Pointer(function) => line!(self, "\t.4byte {}", spell(module, function)),
+            Content::Description(table) => self.description(&self.layout.tables[table]),
         }
         Ok(())
     }
@@ -203,13 +267,20 @@ impl Printer<'_> {
         line!(self, "\t.type {}, {}{kind}", spell(self.module, symbol), self.format.type_sigil);
     }
 
-    fn function(&mut self, function: &PrintedFunction) {
+    fn function(&mut self, position: usize) {
+        let function = &self.functions[position];
+        let annotations = &function.data.annotations;
         let names = Names::new(self.module, function.symbol);
         let name = spell(self.module, function.symbol).to_string();
         self.declare(function.symbol, &self.module.symbols[function.symbol]);
         self.lines(&self.format.function_prefix.replace("{name}", &name));
         line!(self, "{name}:");
-        self.lines(&function.text);
+        if annotations.compact.is_some() || !annotations.lines.is_empty() {
+            line!(self, "{}:", self.anchor(Anchor::Function(position)));
+        }
+        let [start, end] =
+            ["\t.cfi_startproc", "\t.cfi_endproc"].map(|it| annotations.frames.as_ref().map_or("", |_| it));
+        [start, &function.text, end].into_iter().for_each(|text| self.lines(text));
         self.lines(&self.format.function_suffix.replace("{name}", &name));
         line!(self, "\t.size {name}, .-{name}");
         for (label, &block) in function.data.labels.iter().enumerate() {

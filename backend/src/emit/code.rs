@@ -1,5 +1,6 @@
 //! What an encoder or a printer makes of one function.
 
+use super::Annotations;
 use crate::ir::{Align, Block, Label, Symbol, TableId};
 
 /// Something whose address an instruction needs. Labels, pool entries and tables are those of the function at hand.
@@ -139,6 +140,8 @@ pub struct FunctionData {
     pub tables: Vec<Vec<Block>>,
     /// The block of each label.
     pub labels: Vec<Block>,
+    /// Its entries in the unwind and line tables.
+    pub annotations: Annotations,
 }
 
 /// A function as bytes.

@@ -1,5 +1,8 @@
 //! What the writers need to know of a target.
 
+use gimli::Register;
+use gimli::write::CallFrameInstruction;
+
 use crate::ir::Align;
 
 /// A target's flavour of ELF and of GNU assembly.
@@ -37,6 +40,19 @@ pub struct Format {
     pub function_suffix: &'static str,
     /// What precedes the types of sections and symbols: `@`, or `%` where `@` starts a comment.
     pub type_sigil: char,
+    /// Its call frame information.
+    pub frames: FrameFormat,
+}
+
+/// What DWARF's call frame information says of all functions, in the words of the target's GNU as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FrameFormat {
+    /// The register, or the made-up one, that holds the return address.
+    pub return_address: Register,
+    /// What offsets into code are divided by.
+    pub code_factor: u8,
+    /// How to find the caller from a function's first instruction.
+    pub at_entry: &'static [CallFrameInstruction],
 }
 
 impl Format {
@@ -59,6 +75,7 @@ impl Format {
             function_prefix: "",
             function_suffix: "",
             type_sigil: '@',
+            frames: FrameFormat { return_address: Register(0), code_factor: 1, at_entry: &[] },
         }
     }
 }

@@ -10,6 +10,7 @@ use object::elf::{self, SectionFlags, SectionType};
 use rustc_hash::FxHashMap;
 
 use super::names::link_name;
+use super::tables::{self, Table};
 use super::{Format, FunctionData};
 use crate::Error;
 use crate::ir::{
@@ -61,6 +62,8 @@ pub(super) enum Content<'a> {
     Variable(Symbol, &'a Initializer),
     /// The address of a constructor or destructor.
     Pointer(Symbol),
+    /// One of [`Layout::tables`].
+    Description(usize),
 }
 
 pub(super) struct Piece<'a> {
@@ -77,6 +80,8 @@ pub(super) struct Section<'a> {
     pub align: Align,
     /// Its comdat group, in [`Layout::groups`].
     pub group: Option<usize>,
+    /// The section whose order in the output it follows.
+    pub link: Option<usize>,
     pub pieces: Vec<Piece<'a>>,
     /// Where the last piece ends.
     end: u64,
@@ -127,6 +132,8 @@ pub(super) struct Layout<'a> {
     /// The tentative definitions, which the linker places, with their sizes.
     pub commons: Vec<(Symbol, u32)>,
     pub aliases: Vec<Alias>,
+    /// The unwind tables and debug information.
+    pub tables: Vec<Table>,
     /// For each symbol, its position in the list of functions.
     positions: Vec<Option<u32>>,
     section_numbers: FxHashMap<(Cow<'a, str>, Option<usize>), usize>,
@@ -143,6 +150,7 @@ impl<'a> Layout<'a> {
             groups: Vec::new(),
             commons: Vec::new(),
             aliases: Vec::new(),
+            tables: Vec::new(),
             positions: vec![None; module.symbols.len()],
             section_numbers: FxHashMap::default(),
             group_numbers: FxHashMap::default(),
@@ -164,7 +172,17 @@ impl<'a> Layout<'a> {
         }
         layout.place_array(INIT, &module.constructors)?;
         layout.place_array(FINI, &module.destructors)?;
+        tables::add(&mut layout, module, format, bodies)?;
         Ok(layout)
+    }
+
+    /// Adds a section that holds one table, and is not loaded unless the caller says so.
+    pub fn add_table(&mut self, name: Cow<'a, str>, table: Table, align: Align) -> &mut Section<'a> {
+        let (content, size) = (Content::Description(self.tables.len()), table.bytes.len() as u32);
+        let (kind, flags, pieces) =
+            (elf::SHT_PROGBITS, SectionFlags(0), vec![Piece { content, align, offset: 0, size }]);
+        self.tables.push(table);
+        self.sections.push_mut(Section { name, kind, flags, align, group: None, link: None, pieces, end: size.into() })
     }
 
     /// A defined function's position in the writer's list.
@@ -256,6 +274,7 @@ impl<'a> Layout<'a> {
         if [".symtab", ".symtab_shndx", ".strtab", ".shstrtab", ".group", ".rel", ".rela", STACK_NOTE]
             .into_iter()
             .chain(self.format.extra_sections.iter().map(|extra| extra.name))
+            .chain(tables::NAMES)
             .any(extends)
             || name.contains('\0')
         {
@@ -291,7 +310,16 @@ impl<'a> Layout<'a> {
         *self.section_numbers.entry((name, group)).or_insert_with_key(|(name, _)| {
             let Family(_, kind, flags) = family;
             let pieces = Vec::new();
-            self.sections.push(Section { name: name.clone(), kind, flags, align: Align::BYTE, group, pieces, end: 0 });
+            self.sections.push(Section {
+                name: name.clone(),
+                kind,
+                flags,
+                align: Align::BYTE,
+                group,
+                link: None,
+                pieces,
+                end: 0,
+            });
             self.sections.len() - 1
         })
     }

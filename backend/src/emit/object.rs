@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 use super::layout::{Body, Content, Layout, Piece, STACK_NOTE, Section, Word};
 use super::names::link_name;
 use super::symbols::{Entry, SymbolTable};
+use super::tables::{Anchor, Table};
 use super::{EncodedFunction, Format, Names, Referent, Relocation};
 use crate::Error;
 use crate::ir::{Initializer, Label, Module, Place, Symbol, SymbolData};
@@ -164,7 +165,7 @@ impl<'a> Writer<'a> {
                 let size = self.module.symbols[symbol].variable().map_or(0, |variable| variable.size);
                 self.symbols.define(symbol, index, piece.offset, size)?;
             }
-            Content::Pointer(_) => {}
+            Content::Pointer(_) | Content::Description(_) => {}
         }
         Ok(())
     }
@@ -267,6 +268,7 @@ impl<'a> Writer<'a> {
             sh_type: section.kind,
             sh_flags: in_group(section, section.flags),
             sh_addralign: section.align.bytes().into(),
+            sh_link: section.link.map_or(0, |link| self.section_index(link)),
             ..SectionHeader::default()
         };
         let header = SectionHeader { sh_size: section.size(), ..self.write_bytes(&section.name, header, &[]) };
@@ -312,8 +314,20 @@ impl<'a> Writer<'a> {
             Content::Pointer(function) => {
                 self.write_address(piece.offset, self.format.absolute_word, Place::Symbol(function), 0)?;
             }
+            Content::Description(table) => self.write_description(&self.layout.tables[table]),
         }
         Ok(())
+    }
+
+    fn write_description(&mut self, table: &Table) {
+        self.patch(0, &table.bytes);
+        for word in &table.words {
+            let (section, start) = match word.anchor {
+                Anchor::Function(position) => (self.anchors[position].section, self.anchors[position].offset),
+                Anchor::Section(section) => (section, 0),
+            };
+            self.relocate_word(word.offset, word.kind, self.section_symbols[section], start as i32 + word.addend);
+        }
     }
 
     fn write_variable(&mut self, symbol: Symbol, initializer: &Initializer, start: u32) -> Result<(), Error> {

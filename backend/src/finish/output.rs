@@ -6,12 +6,20 @@ use crate::emit::{Code, Names};
 use crate::machine::{Function, InstId, Site, Target};
 
 /// Encodes a function whose blocks start at `block_offsets`, or gives the instruction that has no encoding.
-pub fn encode(target: &dyn Target, function: &Function, block_offsets: &[u32]) -> Result<Code, InstId> {
+/// `ends` gets the offset after each instruction.
+pub fn encode(
+    target: &dyn Target,
+    function: &Function,
+    block_offsets: &[u32],
+    ends: &mut Vec<u32>,
+) -> Result<Code, InstId> {
+    ends.resize(function.insts.len(), 0);
     let mut code = Code::default();
     code.bytes.reserve(block_offsets.iter().max().map_or(0, |&last| last as usize) + 128);
     for &block in &function.layout {
         for inst in function.emitted(block) {
             target.encode(Site::new(function, inst, block_offsets), &mut code).map_err(|_| inst)?;
+            ends[inst.as_u32() as usize] = code.offset();
         }
     }
     Ok(code)
@@ -22,6 +30,7 @@ pub fn print(
     target: &dyn Target,
     function: &Function,
     block_offsets: &[u32],
+    ends: &[u32],
     names: &Names<'_>,
 ) -> Result<String, InstId> {
     let mut is_named = vec![false; block_offsets.len()];
@@ -32,12 +41,14 @@ pub fn print(
         .filter_map(|operand| operand.block())
         .chain(taken)
         .for_each(|block| is_named[block.as_u32() as usize] = true);
-    let mut text = String::new();
+    let (mut text, mut directives, mut offset) = (String::new(), function.data.annotations.directives(), 0);
     for &block in &function.layout {
         if is_named[block.as_u32() as usize] {
             writeln!(text, "{}:", names.block(block)).expect("a string takes any text");
         }
         for inst in function.emitted(block) {
+            directives.print_up_to(offset, &mut text).map_err(|_| inst)?;
+            offset = ends[inst.as_u32() as usize];
             target.print(Site::new(function, inst, block_offsets), names, &mut text).map_err(|_| inst)?;
         }
     }

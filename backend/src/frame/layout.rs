@@ -11,16 +11,8 @@
 //! ```
 
 use crate::ir::{Align, Block, Extent};
-use crate::machine::{FrameRegion, Function, Isa, ReturnAddress, Saving, Slot, SlotKind};
+use crate::machine::{FrameRegion, Function, Isa, ReturnAddress, Save, Saving, Slot, SlotKind};
 use crate::regs::{Class, Reg, Units};
-
-/// A register that the prologue saves.
-#[derive(Clone, Copy, Debug)]
-pub struct Save {
-    pub reg: Reg,
-    pub class: Class,
-    pub offset: i32,
-}
 
 /// The layout of one frame. Offsets are from [`Slot::INCOMING`].
 #[derive(Debug, Default)]
@@ -75,6 +67,10 @@ impl Layout {
                 self.saves.push(Save { reg, class, offset: self.saves_bottom });
             }
         }
+        if let (true, ReturnAddress::Special { reg, offset, .. }) = (self.saves_link, rules.return_address) {
+            function.saves.push(Save { reg, class: isa.classes.word, offset });
+        }
+        function.saves.extend(&self.saves);
         if !self.saves.is_empty() {
             let extent = Extent { size: (self.saves_top - self.saves_bottom) as u32, align: Align::WORD };
             let slot = function.add_slot(SlotKind::Saves, extent);

@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::layout::{Layout, Save};
-use crate::ir::Block;
-use crate::machine::{Effects, Function, InstId, Isa, Opcode, Operand, ReturnAddress, Rewriter, Saving};
+use super::layout::Layout;
+use crate::ir::{Block, Position};
+use crate::machine::{Effects, Function, InstId, Isa, Opcode, Operand, ReturnAddress, Rewriter, Save, Saving};
 use crate::regs::Reg;
 
 /// Sets up the frame where its region starts, and takes it down before each jump or return that leaves the region.
@@ -13,6 +13,9 @@ pub fn insert(isa: &Isa, layout: &Layout, function: &mut Function, buffer: &mut 
     if bottom == layout.entry {
         return;
     }
+    // The prologue takes its position from `ENTRY`, and belongs to no line of the body.
+    let entry = function.code[Block::ENTRY][0];
+    function[entry].position = Position::NONE;
     let returns = |function: &Function, inst: InstId| isa.row(function[inst].opcode).info.effects.any(Effects::RETURN);
     for block in function.blocks().filter(|&block| layout.region.contains(block)) {
         let starts = layout.region.starts_at(block);

@@ -82,6 +82,15 @@ impl Source {
         position
     }
 
+    /// Whether every file that it names exists, and every inlined call is one that comes before.
+    pub(crate) fn is_consistent(&self, sources: &Sources) -> bool {
+        let has_file = |file| sources.files.is_valid(file);
+        let fits = |at: SourceLocation, end: InlineId| has_file(at.file) && at.inline.is_none_or(|inline| inline < end);
+        has_file(self.subprogram.file)
+            && self.inlines.iter().all(|(id, inline)| has_file(inline.callee.file) && fits(inline.call, id))
+            && self.locations.iter().all(|&(_, location)| fits(location, self.inlines.next_key()))
+    }
+
     /// What a position stands for.
     pub fn location(&self, position: Position) -> Option<SourceLocation> {
         let index = self.locations.binary_search_by_key(&position, |entry| entry.0).ok()?;

@@ -154,19 +154,26 @@ impl Walk<'_> {
                     let own: Words = phis.by_ref().take(target.arguments.len as usize).collect();
                     *target = self.draft.target(target.block, &own);
                 }
-                self.dispatch(phis.next().expect("the address comes last"), &targets);
+                self.dispatch(block, phis.next().expect("the address comes last"), &targets);
             }
         } else if existing.is_none() {
-            self.dispatch(address, &targets);
+            self.dispatch(block, address, &targets);
         } else {
             self.compare_labels(address, targets[0].block);
         }
     }
 
     /// Emits the `IndirectJump`, and moves each label to a block of its own on the way to its target.
-    fn dispatch(&mut self, address: Value, targets: &[Target]) {
+    fn dispatch(&mut self, from: Block, address: Value, targets: &[Target]) {
         let blocks: Vec<Block> = targets.iter().map(|target| target.block).collect();
-        let landings: Vec<(Target, f32)> = targets.iter().map(|_| (self.draft.side_block().into(), 1.0)).collect();
+        let data = &self.input[from];
+        let mut weights: Vec<(Block, u32)> =
+            data.successors.iter().copied().zip(data.weights.iter().copied()).collect();
+        weights.sort_unstable();
+        let weight = |to| weights.binary_search_by_key(to, |edge| edge.0).map_or(1.0, |index| weights[index].1 as f32);
+        let landings: Vec<(Target, f32)> =
+            blocks.iter().map(|to| (self.draft.side_block().into(), weight(to))).collect();
+        self.draft.blocks[self.draft.current].measured = !weights.is_empty();
         self.draft.terminate(Op::IndirectJump, &[address], &landings);
         let mut moved: Vec<(Block, Block)> =
             blocks.iter().zip(&landings).map(|(&to, edge)| (to, edge.0.block)).collect();

@@ -9,6 +9,7 @@ mod body;
 mod call;
 mod constant;
 mod cursor;
+mod debug;
 mod environment;
 mod initializer;
 mod instruction;
@@ -36,7 +37,7 @@ use self::symbol::BodyText;
 use self::target::Layout;
 use self::types::TypeTable;
 use crate::Error;
-use crate::ir::{Arch, Definition, Function, Module, Position, Signature, Type};
+use crate::ir::{Arch, Definition, Function, Module, Position, Signature, SourceFile, Type};
 
 /// The most bytes of text: positions and value numbers must fit in 31 bits.
 const MAX_TEXT: usize = (1 << 31) - 1;
@@ -90,6 +91,8 @@ struct Context<'t> {
     types: TypeTable<'t>,
     attribute_groups: FxHashMap<u32, FunctionAttributes>,
     labels: TakenLabels<'t>,
+    /// The source file that each `DIFile` is; none if the module has no debug information.
+    files: FxHashMap<u32, SourceFile>,
     module: Module,
 }
 
@@ -154,7 +157,9 @@ fn read_module(text: &str, arch: Option<Arch>) -> Parse<Module> {
     refuse_binary(text.as_bytes())?;
     let outline = Outline::skim(text)?;
     let layout = Layout::new(&outline, arch)?;
+    let (sources, files) = debug::read_sources(&outline);
     let mut context = Context {
+        files,
         attribute_groups: attributes::read_groups(&outline, layout.arch)?,
         types: TypeTable::default(),
         labels: TakenLabels::default(),
@@ -165,7 +170,7 @@ fn read_module(text: &str, arch: Option<Arch>) -> Parse<Module> {
     context.types = Parser::new(&context).named_types()?;
     let mut parser = Parser::new(&context);
     let (module, bodies) = parser.symbols()?;
-    (context.labels, context.module) = ({ parser }.labels, module);
+    (context.labels, context.module) = ({ parser }.labels, Module { sources, ..module });
 
     let functions = read_bodies(&context, &bodies, text.len() >= PARALLEL_TEXT)?;
     for (body, function) in bodies.iter().zip(functions) {

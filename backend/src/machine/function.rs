@@ -34,6 +34,8 @@ pub struct Function {
     pub slots: PrimaryMap<Slot, SlotData>,
     /// What the frame as a whole needs.
     pub frame: Frame,
+    /// After frame layout, the registers that the prologue saves, highest first.
+    pub saves: Vec<Save>,
     /// What its operands refer to.
     pub referents: PrimaryMap<ReferentId, Referent>,
     /// What its calls destroy.
@@ -148,6 +150,17 @@ pub struct Frame {
     pub size: u32,
 }
 
+/// A register that the prologue saves.
+#[derive(Clone, Copy, Debug)]
+pub struct Save {
+    /// The register.
+    pub reg: Reg,
+    /// The class that it is saved as.
+    pub class: Class,
+    /// Its place, from [`Slot::INCOMING`].
+    pub offset: i32,
+}
+
 impl Function {
     /// Starts a function of these blocks, keeping the buffers.
     pub fn reset(&mut self, frequencies: &[f32]) {
@@ -166,6 +179,7 @@ impl Function {
             self.add_slot(kind, Extent { size: 0, align: Align::WORD });
         }
         self.frame = Frame::default();
+        self.saves.clear();
         self.referents.clear();
         self.clobbers.clear();
         self.data = FunctionData::default();

@@ -1,5 +1,7 @@
 //! What the stages after selection ask of a target.
 
+use smallvec::SmallVec;
+
 use super::{Constant, Form, Function, Inst, InstId, Isa, Operand, Rewriter};
 use crate::emit::{Code, Names};
 use crate::ir::Features;
@@ -45,6 +47,39 @@ pub trait Target: Sync {
 
     /// Appends the lines, each with a tab before and a newline after it, that GNU as turns into the same bytes.
     fn print(&self, site: Site<'_>, names: &Names<'_>, text: &mut String) -> std::fmt::Result;
+
+    /// The sum that a real instruction computes. It must be known for all that lead to a value of the stack or frame
+    /// pointer, other than those that are marked [`MOVES_STACK`](super::Effects::MOVES_STACK), and may be wrong for others.
+    fn sum(&self, function: &Function, inst: InstId) -> Option<Sum>;
+
+    /// DWARF's number for a register that is saved or points at the stack; or one for each of its words in memory.
+    fn dwarf_numbers(&self, reg: Reg) -> SmallVec<[u16; 2]> {
+        smallvec::smallvec![reg.0.into()]
+    }
+
+    /// The function's entry in the exception index, on a platform that unwinds by one and not by `.eh_frame`.
+    fn compact_unwinding(&self, _function: &Function) -> Option<SmallVec<[u8; 16]>> {
+        None
+    }
+}
+
+/// An instruction's effect on one register, which becomes the sum of some registers and a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sum {
+    /// The register that is written.
+    pub to: Reg,
+    /// The registers that are added.
+    pub terms: [Option<Reg>; 2],
+    /// The number that is added.
+    pub number: i32,
+}
+
+impl Sum {
+    /// `to = from + number`
+    #[inline]
+    pub fn of(to: Reg, from: Reg, number: i32) -> Sum {
+        Sum { to, terms: [Some(from), None], number }
+    }
 }
 
 /// A range of offsets from a register.

@@ -64,6 +64,8 @@ pub enum FailureKind {
     X87Stack,
     /// An argument or result is right, but not extended or rounded as the ABI promises.
     Extension,
+    /// An unwind table does not lead to the caller.
+    Unwind,
 }
 
 impl fmt::Display for FailureKind {

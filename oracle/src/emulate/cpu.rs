@@ -1,6 +1,8 @@
 //! A Unicorn engine, set up as one of the machines, that runs until it leaves the object's code.
 
+use std::cell::RefCell;
 use std::ops::Range;
+use std::rc::Rc;
 
 use affirm_backend::ir::Arch;
 use unicorn_engine::{
@@ -8,8 +10,9 @@ use unicorn_engine::{
     UcHookId, Unicorn, uc_ctl, uc_error,
 };
 
-use super::ram::{Ram, STACK_GUARD, STUB_SIZE, STUBS, THREAD_POINTER};
+use super::ram::{CODE, Ram, STACK_GUARD, STUB_SIZE, STUBS, THREAD_POINTER};
 use super::registers::Registers;
+use super::unwind::Unwinder;
 use crate::host::mix;
 use crate::observation::Outcome;
 
@@ -87,6 +90,12 @@ impl Cpu {
         })?;
         let pristine = engine.context_init()?;
         Ok(Cpu { engine, pristine, block_limiter: None, ram, arch, registers: Registers::of(arch) })
+    }
+
+    /// Shows the machine to `unwinder` before each instruction of an object.
+    pub fn watch(&mut self, unwinder: Rc<RefCell<Unwinder>>) -> Result<(), uc_error> {
+        let step = move |engine: &mut Unicorn<Watch>, address, _| unwinder.borrow_mut().step(engine, address as u32);
+        self.engine.add_code_hook(CODE.start.into(), (CODE.end - 1).into(), step).map(drop)
     }
 
     /// Prepares for new code in that range, and drops the translations of what was there.

@@ -46,6 +46,8 @@ pub struct Image<'a> {
     /// The addresses of the object's symbols, and of those that it lacks.
     names: FxHashMap<&'a [u8], u32>,
     pub code: Range<u32>,
+    /// The address of each loaded section, by its index.
+    pub sections: Vec<Option<u32>>,
     /// The first content of the variables, from [`Image::DATA_START`] on.
     pub data: Vec<u8>,
 }
@@ -153,7 +155,14 @@ pub fn load<'a>(module: &'a Module, object: &'a [u8], ram: &mut Ram) -> Result<I
         }
     }
     let data = loader.ram.bytes(Image::DATA_START, loader.data.next - Image::DATA_START)?.to_vec();
-    Ok(Image { placement: placement(module, &names)?, stubs: loader.stubs, names, code, data })
+    Ok(Image {
+        placement: placement(module, &names)?,
+        stubs: loader.stubs,
+        names,
+        code,
+        sections: loader.sections,
+        data,
+    })
 }
 
 /// The code that a linker supplies just below the global offset table.

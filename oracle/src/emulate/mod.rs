@@ -12,6 +12,10 @@ mod relocate;
 mod serve;
 mod session;
 mod transfer;
+mod unwind;
+
+use std::cell::RefCell;
+use std::rc::Rc;
 
 use affirm_backend::ir::{Arch, Module, Symbol};
 use cranelift_entity::EntityRef;
@@ -20,6 +24,7 @@ use self::cpu::Cpu;
 pub(crate) use self::load::Image;
 use self::serve::Heap;
 use self::session::Session;
+use self::unwind::Unwinder;
 use crate::compare::{Failure, FailureKind, Verdict};
 use crate::invocation::{Invocation, Limits};
 use crate::observation::{Inconclusive, Observation, Reason, RecordedCall};
@@ -60,6 +65,7 @@ pub struct Emulator {
     cpu: Cpu,
     /// Where the symbols of the object loaded last are.
     addresses: Vec<Option<u32>>,
+    unwinder: Option<Rc<RefCell<Unwinder>>>,
 }
 
 impl Emulator {
@@ -70,12 +76,24 @@ impl Emulator {
     /// If Unicorn lacks the machine or the memory for it.
     pub fn new(arch: Arch) -> Emulator {
         let cpu = Cpu::new(arch).unwrap_or_else(|error| panic!("Unicorn cannot emulate {arch}: {error}"));
-        Emulator { cpu, addresses: Vec::new() }
+        Emulator { cpu, addresses: Vec::new(), unwinder: None }
     }
 
     /// For each byte from the start of a function on, whether it has run since its object was loaded.
     pub(crate) fn executed(&self, function: Symbol) -> &[bool] {
         self.addresses.get(function.index()).copied().flatten().map_or(&[], |address| self.cpu.executed(address))
+    }
+
+    /// From now on a comparison also fails if the object's unwind tables are wrong at any instruction that runs. This
+    /// makes runs many times slower.
+    pub fn check_unwind_tables(&mut self) {
+        let unwinder = self.unwinder.insert(Rc::new(RefCell::new(Unwinder::new(self.cpu.arch))));
+        self.cpu.watch(unwinder.clone()).expect("the code is mapped");
+    }
+
+    /// How often an unwind table has been checked.
+    pub fn unwind_checks(&self) -> u64 {
+        self.unwinder.as_ref().map_or(0, |unwinder| unwinder.borrow().checks)
     }
 
     /// Runs one invocation of `object`, which is compiled from `module`, with nothing to compare it to.
@@ -103,6 +121,9 @@ impl Emulator {
         let image = load::load(module, object, &mut self.cpu.ram)?;
         self.cpu.replace_code(image.code.clone()).expect("the code is mapped");
         self.addresses.clone_from(&image.placement.symbols);
+        if let Some(unwinder) = &self.unwinder {
+            unwinder.borrow_mut().load(object, &image.sections).map_err(load::malformed)?;
+        }
         Ok(image)
     }
 
@@ -115,7 +136,11 @@ impl Emulator {
         expected: &Observation,
     ) -> Result<Observation, Stop> {
         let budget = (BYTES_PER_STEP * expected.steps + SPARE_BYTES) as i64;
-        self.session(module, image, &expected.calls).run(invocation, budget, expected.stack_bound)
+        let outcome = self.session(module, image, &expected.calls).run(invocation, budget, expected.stack_bound);
+        match self.unwinder.as_ref().and_then(|unwinder| unwinder.borrow_mut().fault.take()) {
+            Some((at, what)) => Err(Stop::Fault(FailureKind::Unwind, format!("{what}, at {}", image.describe(at)))),
+            None => outcome,
+        }
     }
 
     fn session<'a>(&'a mut self, module: &'a Module, image: &'a Image, expected: &'a [RecordedCall]) -> Session<'a> {

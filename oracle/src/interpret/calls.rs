@@ -72,7 +72,8 @@ impl<'a> Run<'a> {
     /// Starts a frame whose parameters are set, giving it its own copy of each `byval` argument.
     fn start(&mut self, frame: Frame<'a>) -> Outcome<()> {
         let body = frame.body;
-        (self.base, self.next) = (frame.base, body.starts[0] as usize);
+        self.base = frame.base;
+        self.enter_block(body.starts[0]);
         self.frames.push(frame);
         for (index, param) in body.function.signature.params.iter().enumerate() {
             if let Passing::Copy(extent) = param.passing {

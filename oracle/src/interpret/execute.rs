@@ -34,6 +34,8 @@ pub struct Run<'a> {
     pub expected: &'a [RecordedCall],
     pub calls: Vec<RecordedCall>,
     pub output: Vec<u8>,
+    /// How often the block that starts at each step has been entered; empty if nobody asks.
+    pub visits: &'a mut [u64],
     /// What phis receive, on its way.
     moved: Vec<Cell>,
 }
@@ -61,6 +63,7 @@ impl<'a> Run<'a> {
             expected,
             calls: Vec::new(),
             output: Vec::new(),
+            visits: &mut [],
             moved: Vec::new(),
         }
     }
@@ -122,7 +125,7 @@ impl<'a> Run<'a> {
     #[inline(always)]
     fn take_edge(&mut self, step: &Step, successor: usize) {
         let (edge, base) = (self.program.edges[step.edges.start as usize + successor], self.base);
-        self.next = edge.target as usize;
+        self.enter_block(edge.target);
         match self.program.moves[edge.moves.range()] {
             [] => {}
             [(to, from)] => self.cells[to.at(base)] = self.cells[from.at(base)],
@@ -131,6 +134,14 @@ impl<'a> Run<'a> {
                 self.moved.extend(moves.iter().map(|(_, from)| self.cells[from.at(base)]));
                 moves.iter().zip(&self.moved).for_each(|((to, _), &cell)| self.cells[to.at(base)] = cell);
             }
+        }
+    }
+
+    #[inline(always)]
+    pub fn enter_block(&mut self, start: u32) {
+        self.next = start as usize;
+        if let Some(visits) = self.visits.get_mut(self.next) {
+            *visits += 1;
         }
     }
 

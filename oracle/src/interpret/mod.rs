@@ -44,6 +44,8 @@ pub struct Interpreter<'m> {
     /// The constants, and after them the frames.
     cells: Vec<Cell>,
     limits: Limits,
+    /// By the first step of a block, once blocks are counted.
+    visits: Vec<u64>,
 }
 
 impl<'m> Interpreter<'m> {
@@ -56,7 +58,17 @@ impl<'m> Interpreter<'m> {
     pub(crate) fn placed(module: &'m Module, placement: &Placement, limits: Limits) -> Interpreter<'m> {
         let mut memory = Memory::new(module.arch.is_big_endian());
         let program = Program::new(module, placement, &mut memory);
-        Interpreter { cells: program.constants.clone(), program, memory, limits }
+        Interpreter { cells: program.constants.clone(), program, memory, limits, visits: Vec::new() }
+    }
+
+    /// Counts from zero how often each block is entered in the runs that follow.
+    pub fn count_blocks(&mut self) {
+        self.visits = vec![0; self.program.steps.len()];
+    }
+
+    /// How often each block of a defined function has been entered since [`Interpreter::count_blocks`].
+    pub fn block_counts(&self, function: Symbol) -> Option<Vec<u64>> {
+        self.program.body(function).ok()?.starts.iter().map(|&start| self.visits.get(start as usize).copied()).collect()
     }
 
     /// Runs the constructors and then the invocation, from the module's initial state.
@@ -69,6 +81,7 @@ impl<'m> Interpreter<'m> {
         let program = &self.program;
         self.memory.restart(self.limits.memory);
         let mut run = Run::new(program, &mut self.memory, &mut self.cells, self.limits.fuel, expected);
+        run.visits = &mut self.visits;
         let mut ending = Ending::Aborted;
         for (function, arguments) in entries(program.module, invocation) {
             let body = program.body(resolve_alias(program.module, function).0)?;

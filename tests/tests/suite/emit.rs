@@ -106,7 +106,12 @@ impl Unit {
     fn emit(&self) -> (Result<Vec<u8>, Error>, Result<String, Error>) {
         let (module, blocks) = (&self.module, [0, 1].map(Block::from_u32));
         let pool = vec![PoolEntry::new(b"x"), PoolEntry::new(b"pooled")];
-        let data = FunctionData { pool, tables: vec![vec![blocks[1], blocks[0]]], labels: blocks.to_vec() };
+        let data = FunctionData {
+            pool,
+            tables: vec![vec![blocks[1], blocks[0]]],
+            labels: blocks.to_vec(),
+            ..FunctionData::default()
+        };
         let (encoded, printed) = (self.functions.iter())
             .map(|&(symbol, referent, addend)| {
                 let (names, mut code, mut text) = (Names::new(module, symbol), Code::default(), String::new());

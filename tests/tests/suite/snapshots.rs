@@ -19,7 +19,10 @@ fn essentials(assembly: &str) -> String {
 
 fn check(arch: Arch) {
     let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("../snapshots");
-    let (compiler, inputs) = (Compiler::new(arch, &Options::default()).unwrap(), files_in(&directory, "ll").unwrap());
+    let (compiler, inputs) = (
+        Compiler::new(arch, &Options { no_unwind_tables: true, ..Options::default() }).unwrap(),
+        files_in(&directory, "ll").unwrap(),
+    );
     assert!(!inputs.is_empty());
     for path in inputs {
         let module = llvm::read(&std::fs::read_to_string(&path).unwrap(), Some(arch)).unwrap();

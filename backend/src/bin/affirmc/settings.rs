@@ -80,6 +80,7 @@ impl Settings {
         let output = if product == Product::Assembly { compiler.assembly(&module) } else { compiler.object(&module) };
         let output = output.map_err(in_text)?;
         output.warnings.iter().for_each(|warning| complain(format_args!("warning: {warning}")));
+        output.unprofiled.iter().for_each(|why| complain(format_args!("warning: {name}: {why}")));
         times += &output.times;
 
         let compiled = Instant::now();

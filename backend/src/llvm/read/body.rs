@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use super::attributes::Protection;
 use super::call::Arguments;
 use super::cursor::{Local, excerpt};
+use super::debug::SourceReader;
 use super::symbol::BodyText;
 use super::{Parse, Parser, fail};
 use crate::ir::{
@@ -74,6 +75,8 @@ pub(super) struct Body<'t> {
     insts: Vec<Value>,
     pub(super) successors: SmallVec<[Block; 4]>,
     pub(super) weights: SmallVec<[u32; 4]>,
+    /// The instructions that have a `!dbg` attachment, with its node.
+    pub(super) locations: Vec<(Position, u32)>,
     /// Where the current instruction starts.
     pub(super) offset: usize,
     pub(super) constants: ConstantCache,
@@ -308,6 +311,8 @@ impl<'t> Parser<'_, 't> {
             let offset = flaw.value.and_then(|value| function.position(value).offset());
             fail(offset.unwrap_or(text.start), format!("ill-formed IR: {} (rule `{}`)", flaw.detail, flaw.rule))
         })?;
+        let reader = || SourceReader::new(&self.context.outline, &self.context.files);
+        function.source = text.subprogram.and_then(|node| reader().read(node, &self.body.locations));
         function.attributes.stack_protector = match text.attributes.protection {
             Protection::Never => false,
             Protection::Buffers => {
@@ -328,6 +333,7 @@ impl<'t> Parser<'_, 't> {
         // Clearing takes time in the capacity, which one large function would make every later one pay.
         body.named.clear();
         body.named.shrink_to(body.dense_numbers / 16);
+        body.locations.clear();
         body.forwards.clear();
         body.mentions.clear();
         body.blocks.clear();

@@ -1,10 +1,10 @@
-//! Metadata. Branch weights and module flags are read, and the rest is skipped.
+//! Metadata. Branch weights, module flags and [debug locations](super::debug) are read, and the rest is skipped.
 
 use smallvec::SmallVec;
 
 use super::cursor::Cursor;
-use super::{Parse, Parser, fail};
-use crate::ir::RelocationModel;
+use super::{Parse, Parser, debug, fail};
+use crate::ir::{Position, RelocationModel};
 
 /// Skips `!7`, `!"text"`, `!{...}` or `!DIThing(...)`.
 #[inline]
@@ -50,8 +50,14 @@ impl<'t> Parser<'_, 't> {
     pub(super) fn attachments(&mut self) -> Parse<()> {
         while self.input.eat(b',') {
             self.input.expect(b'!')?;
-            if self.input.word() == b"prof" && !self.body.successors.is_empty() {
-                self.body.weights = self.branch_weights().unwrap_or_default();
+            match self.input.word() {
+                b"prof" if !self.body.successors.is_empty() => {
+                    self.body.weights = self.branch_weights().unwrap_or_default()
+                }
+                b"dbg" if let Some(node) = debug::reference(&self.input) => {
+                    self.body.locations.push((Position::at(self.body.offset), node));
+                }
+                _ => {}
             }
             self.input = self.after_node(self.input)?;
         }

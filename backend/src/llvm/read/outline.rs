@@ -62,6 +62,9 @@ pub(super) struct Outline<'t> {
     pub(super) metadata_end: u64,
     pub(super) metadata: FxHashMap<u32, u32>,
     pub(super) module_flags: Option<usize>,
+    /// The numbers of the `DIFile` and `DICompileUnit` nodes.
+    pub(super) source_files: Vec<u32>,
+    pub(super) compile_units: Vec<u32>,
 }
 
 /// The triple, read no further than where it stands.
@@ -132,6 +135,8 @@ impl<'t> Outline<'t> {
             metadata_end: 0,
             metadata: FxHashMap::default(),
             module_flags: None,
+            source_files: Vec::new(),
+            compile_units: Vec::new(),
         };
         let mut intrinsics = Vec::new();
         while !input.rest().is_empty() {
@@ -238,7 +243,14 @@ impl<'t> Outline<'t> {
                 }
                 return if input.eat_word(b"any") { Ok(()) } else { input.unsupported("comdat kind") };
             }
-            (b'!', Some(number)) => drop(self.metadata.insert(number, input.offset as u32)),
+            (b'!', Some(number)) => {
+                self.metadata.insert(number, input.offset as u32);
+                match super::debug::kind_of(*input) {
+                    Some((b"DIFile", _)) => self.source_files.push(number),
+                    Some((b"DICompileUnit", _)) => self.compile_units.push(number),
+                    _ => {}
+                }
+            }
             (b'!', None) if *name == *b"llvm.module.flags" => self.module_flags = Some(input.offset),
             (b'^', _) => return skip_to_entity(input),
             _ => {}

@@ -21,6 +21,8 @@ pub(super) struct BodyText<'t> {
     pub(super) end: usize,
     pub(super) attributes: FunctionAttributes,
     pub(super) params: Vec<(Option<Local<'t>>, usize)>,
+    /// The node of its `!dbg` attachment.
+    pub(super) subprogram: Option<u32>,
 }
 
 /// What the words before a symbol's type say, beyond what [`SymbolData`] holds.
@@ -215,15 +217,20 @@ impl<'t> Parser<'_, 't> {
             }
             Ok(())
         })?;
+        let mut subprogram = None;
         while {
             self.function_attributes(&mut attributes)?;
+            let mut next = self.input;
+            if next.eat(b'!') && next.eat_word(b"dbg") {
+                subprogram = super::debug::reference(&next);
+            }
             self.placement(data)?
         } {}
         data.align = Align::max(data.align, attributes.align);
         let mut function = Function::new(signature);
         (function.attributes, function.aggregates) = (attributes.attributes, self.function.aggregates.clone());
         data.definition = Definition::Function(Box::new(function));
-        Ok(BodyText { symbol, start: entity.head_end, end: entity.end, attributes, params })
+        Ok(BodyText { symbol, start: entity.head_end, end: entity.end, attributes, params, subprogram })
     }
 
     /// Reads `llvm.global_ctors` or `llvm.global_dtors`.

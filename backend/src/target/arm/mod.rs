@@ -11,11 +11,13 @@ mod polish;
 mod print;
 pub mod regs;
 mod select;
+mod unwind;
 
 use std::sync::LazyLock;
 
 use object::elf;
 pub use operands::modifier;
+use smallvec::SmallVec;
 
 use self::insts::Addressing;
 use self::operands::Cond;
@@ -23,7 +25,7 @@ use self::regs::{DPR, FP, GPR, LR, PC, SP, SPR, d, r};
 use crate::emit::{Code, ExtraSection, Format, Names};
 use crate::ir::{Align, Features};
 use crate::machine::{
-    Constant, ConstantCost, Description, FrameRules, Function, InstId, Isa, ReturnAddress, Rewriter, Saving, Site,
+    Constant, ConstantCost, Description, FrameRules, Function, InstId, Isa, ReturnAddress, Rewriter, Saving, Site, Sum,
     Target, Unencodable, ValueClasses,
 };
 use crate::regs::{Class, Reg};
@@ -105,6 +107,7 @@ fn format() -> Format {
         mapping_symbol: Some("$a"),
         preamble,
         type_sigil: '%',
+        frames: unwind::FRAMES,
         ..Format::new(elf::EM_ARM.0, elf::R_ARM_ABS32.0, elf::R_ARM_REL32.0)
     }
 }
@@ -133,6 +136,18 @@ impl Target for Arm {
 
     fn polish(&self, function: &mut Function, buffer: &mut Vec<InstId>) {
         polish::polish(function, buffer);
+    }
+
+    fn sum(&self, function: &Function, inst: InstId) -> Option<Sum> {
+        unwind::sum(function, inst)
+    }
+
+    fn dwarf_numbers(&self, reg: Reg) -> SmallVec<[u16; 2]> {
+        unwind::dwarf_numbers(reg)
+    }
+
+    fn compact_unwinding(&self, function: &Function) -> Option<SmallVec<[u8; 16]>> {
+        Some(unwind::compact(function))
     }
 
     fn encode(&self, site: Site<'_>, code: &mut Code) -> Result<(), Unencodable> {

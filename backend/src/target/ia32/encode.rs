@@ -124,7 +124,8 @@ impl<S: Sink> Encoder<'_, S> {
                 let kind = if piece == Piece::Stub { piece.relocation() } else { elf::R_386_PC32 };
                 self.relocated(kind, self.function.referents[referent], value.wrapping_sub(4))
             }
-            (Family::FindTable, Register(reg, _), _) => self.find_table(reg),
+            (Family::CallNext, ..) => self.bytes([0xe8, 0, 0, 0, 0]),
+            (Family::AddTable, Register(reg, _), _) => self.add_table(reg),
             (Family::Thread, _, Immediate(displacement)) => {
                 self.sink.byte(0x65);
                 self.mov(first, Memory(Location { base: None, index: None, displacement }))
@@ -152,8 +153,7 @@ impl<S: Sink> Encoder<'_, S> {
     }
 
     /// The addend is the distance from the `pop` to the addition's immediate.
-    fn find_table(&mut self, reg: u8) -> Option<()> {
-        self.bytes([0xe8, 0, 0, 0, 0, 0x58 + reg])?;
+    fn add_table(&mut self, reg: u8) -> Option<()> {
         if reg == 0 { self.bytes([0x05]) } else { self.bytes([0x81, 0xc0 + reg]) }?;
         self.relocated(elf::R_386_GOTPC, Referent::Routine(OFFSET_TABLE), if reg == 0 { 2 } else { 3 })
     }

@@ -47,8 +47,10 @@ pub enum Family {
     Jump,
     /// A short jump on the opposite condition over a `RegisterFirst` instruction.
     Guarded,
-    /// The sequence that finds the global offset table.
-    FindTable,
+    /// A call of the next instruction.
+    CallNext,
+    /// The addition that finds the global offset table.
+    AddTable,
     /// A load from an offset in `gs`.
     Thread,
     /// The sequence that asks the dynamic linker for a thread-local variable.

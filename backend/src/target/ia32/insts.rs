@@ -205,8 +205,12 @@ rows! {
         => CALL_VIA_LOAD: place_first(&[Memory, Rest]);
     TAIL = "jmp", format(Family::Relative, &[Immediate, Rest]), 0xe9, RETURNING;
     TAIL_VIA = "jmp", place_first(&[Register(Word), Rest]), 0x0400_00ff, RETURNING;
-    /// `call .+5`, a `pop` of that address, and the addition of the table's distance from there.
-    FIND_TABLE = "addl", format(Family::FindTable, &[Register(Word)]), 0, FLAGS.latency(4);
+    /// `(def)`: `CALL_NEXT`, a `POP` of that address, and `ADD_TABLE`.
+    FIND_TABLE = "", PSEUDO, 0, FLAGS.latency(4).with(Effects::PSEUDO);
+    /// Pushes the address of the next instruction.
+    CALL_NEXT = "call .+5", format(Family::CallNext, &[]), 0, ORDERED;
+    /// Adds the table's distance from the one-byte instruction before it.
+    ADD_TABLE = "addl", format(Family::AddTable, &[Register(Word), Tied]), 0, FLAGS.with(Effects::SIDE);
     /// A word of the thread control block.
     LOAD_THREAD = "movl", format(Family::Thread, &[Register(Word), Immediate]), 0, load(PLAIN);
     /// The `lea` and the call of the general-dynamic model, which the linker rewrites as one.

@@ -35,8 +35,16 @@ pub fn lower(inst: InstId, out: &mut Rewriter<'_>) {
             };
             out.emit(if is_signed { IDIV } else { DIV }, &join([&operands[..3], &[high, Operand::read_reg(EDX)]]));
         }
+        (FIND_TABLE, &[def]) => {
+            out.emit(CALL_NEXT, &[]);
+            out.emit(POP, &[def]);
+            out.emit(ADD_TABLE, &[def, again(def)]);
+        }
         (CALL_POPPING, [target, ..]) => {
-            out.emit(if let Address(..) = target { CALL } else { CALL_VIA }, &operands);
+            out.emit(
+                if let Address(..) = target { CALL } else { CALL_VIA },
+                &join([&operands, &[Operand::def_reg(ESP)]]),
+            );
             offset(out, Operand::def_reg(ESP), Operand::read_reg(ESP), -4);
         }
         // What is malformed stays as it is, for the final verifier to name.

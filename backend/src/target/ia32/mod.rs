@@ -16,6 +16,7 @@ mod print;
 mod regs;
 mod select;
 mod store;
+mod unwind;
 mod x87;
 
 use std::fmt;
@@ -31,7 +32,7 @@ use crate::ir::{self, Align, Block, Features, Signature, Value};
 use crate::legalize::{Atomics, Indexing, Native};
 use crate::machine::{
     Constant, ConstantCost, Description, FrameRules, Function, InstId, Isa, Offsets, Operand, ReturnAddress, Rewriter,
-    Saving, Site, Target, Unencodable, VReg, ValueClasses,
+    Saving, Site, Sum, Target, Unencodable, VReg, ValueClasses,
 };
 use crate::regs::Class;
 use crate::select::{Assignment, Base, CallSite, Condition, Rules, Selection};
@@ -64,6 +65,7 @@ static ISA: LazyLock<Isa> = LazyLock::new(|| {
         format: Format {
             code_align: Align::of(16),
             code_padding: 0xcc,
+            frames: unwind::FRAMES,
             ..Format::new(elf::EM_386.0, elf::R_386_32.0, elf::R_386_PC32.0)
         },
     };
@@ -101,6 +103,10 @@ impl Target for Ia32 {
 
     fn size(&self, function: &Function, inst: InstId) -> u32 {
         encode::size(function, inst)
+    }
+
+    fn sum(&self, function: &Function, inst: InstId) -> Option<Sum> {
+        unwind::sum(function, inst)
     }
 
     fn encode(&self, site: Site<'_>, code: &mut Code) -> Result<(), Unencodable> {

@@ -15,9 +15,9 @@ pub fn print(site: Site<'_>, names: &Names<'_>, text: &mut String) -> fmt::Resul
     let (family, effects) = (row.format.family, row.info.effects);
     let arguments = row.format.arguments(variant, site.operands).map_err(|_| fmt::Error)?;
     match (family, arguments) {
-        (Family::FindTable, [Argument::Register(number, _), ..]) => {
+        (Family::AddTable, [Argument::Register(number, _), ..]) => {
             let reg = WORD_NAMES[usize::from(number)];
-            return writeln!(text, "\tcall .+5\n\tpopl %{reg}\n\taddl ${OFFSET_TABLE}+1, %{reg}");
+            return writeln!(text, "\taddl ${OFFSET_TABLE}+1, %{reg}");
         }
         (Family::Thread, [Argument::Register(number, _), Argument::Immediate(offset), _]) => {
             return writeln!(text, "\tmovl %gs:{}, %{}", offset.value, WORD_NAMES[usize::from(number)]);

@@ -13,17 +13,19 @@ mod polish;
 mod print;
 pub mod regs;
 mod select;
+mod unwind;
 
 use std::sync::LazyLock;
 
 use object::elf;
+use smallvec::SmallVec;
 
 use self::regs::{AT, DOUBLE, FP, GPR, RA, SINGLE, SP, ZERO, d, r};
 use crate::emit::{Code, ExtraSection, Format, Names};
 use crate::ir::Align;
 use crate::machine::{
     Bytes, Constant, ConstantCost, Description, Form, FrameRules, Function, InstId, Isa, Offsets, ReturnAddress,
-    Rewriter, Saving, Site, Target, Unencodable, ValueClasses,
+    Rewriter, Saving, Site, Sum, Target, Unencodable, ValueClasses,
 };
 use crate::regs::{Class, Reg};
 
@@ -106,6 +108,7 @@ fn format(big_endian: bool) -> Format {
         paired_relocations: &[(elf::R_MIPS_HI16.0, elf::R_MIPS_LO16.0), (elf::R_MIPS_GOT16.0, elf::R_MIPS_LO16.0)],
         extra_sections: vec![abi_flags, attributes],
         preamble: PREAMBLE.into(),
+        frames: unwind::FRAMES,
         ..Format::new(elf::EM_MIPS.0, elf::R_MIPS_32.0, R_MIPS_PC32)
     }
 }
@@ -145,6 +148,14 @@ impl Target for Mips {
             Form::Long => info.long_size.into(),
             _ => info.size.into(),
         }
+    }
+
+    fn sum(&self, function: &Function, inst: InstId) -> Option<Sum> {
+        unwind::sum(function, inst)
+    }
+
+    fn dwarf_numbers(&self, reg: Reg) -> SmallVec<[u16; 2]> {
+        unwind::dwarf_numbers(reg, self.big_endian)
     }
 
     fn encode(&self, site: Site<'_>, code: &mut Code) -> Result<(), Unencodable> {

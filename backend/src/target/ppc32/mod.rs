@@ -10,10 +10,12 @@ mod polish;
 mod print;
 pub mod regs;
 mod select;
+mod unwind;
 
 use std::sync::LazyLock;
 
 use object::elf;
+use smallvec::{SmallVec, smallvec};
 
 use self::format::Cond;
 use self::regs::{BASE, DOUBLE, FP, GPR, LR, R0, SCRATCH, SINGLE, SP, cr, f, r};
@@ -21,7 +23,7 @@ use crate::emit::{Code, Format, Names};
 use crate::ir::Align;
 use crate::machine::{
     Constant, ConstantCost, Description, FrameRules, Function, InstId, Isa, Offsets, ReturnAddress, Rewriter, Saving,
-    Site, Target, Unencodable, ValueClasses,
+    Site, Sum, Target, Unencodable, ValueClasses,
 };
 use crate::regs::{Class, Reg};
 
@@ -57,6 +59,7 @@ static ISA: LazyLock<Isa> = LazyLock::new(|| {
     let format = Format {
         big_endian: true,
         explicit_addends: true,
+        frames: unwind::FRAMES,
         ..Format::new(elf::EM_PPC.0, elf::R_PPC_ADDR32.0, elf::R_PPC_REL32.0)
     };
     let description = Description {
@@ -93,6 +96,14 @@ impl Target for Ppc32 {
 
     fn polish(&self, function: &mut Function, buffer: &mut Vec<InstId>) {
         polish::polish(function, buffer);
+    }
+
+    fn sum(&self, function: &Function, inst: InstId) -> Option<Sum> {
+        unwind::sum(function, inst)
+    }
+
+    fn dwarf_numbers(&self, reg: Reg) -> SmallVec<[u16; 2]> {
+        smallvec![if reg == LR { unwind::FRAMES.return_address.0 } else { reg.0.into() }]
     }
 
     fn encode(&self, site: Site<'_>, code: &mut Code) -> Result<(), Unencodable> {

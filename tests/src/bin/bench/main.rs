@@ -1,6 +1,7 @@
 //! Measures a compiler against llc on the corpus, in the same run.
 
 mod measure;
+mod training;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -47,6 +48,9 @@ struct Arguments {
     /// Check the output and skip llc
     #[arg(long, conflicts_with_all = ["functions", "native", "json"])]
     check_only: bool,
+    /// Skip llc, and compare with and without a profile that is taken on other input; it fails unless that gains
+    #[arg(long, conflicts_with_all = ["functions", "native", "json", "check_only"])]
+    profile: bool,
     /// Write each target's totals here
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -117,7 +121,15 @@ impl Bench {
         };
         let ours = Build::new(compiler, &sources, &work.join("ours"), runs)?;
         let executed = ours.execute(program, tools, &self.plugin)?;
-        if self.arguments.check_only {
+        if self.arguments.profile {
+            let trained = training::build(compiler, arch, program, &sources, work)?;
+            let with_profile = trained.execute(program, tools, &self.plugin)?;
+            let [before, after] = [&executed, &with_profile].map(|counts| counts.values().sum::<u64>());
+            let size = trained.size(".text")? as f64 / ours.size(".text")? as f64;
+            println!("{:16} with a profile: size {size:.3}  executed {:.4}", "", after as f64 / before as f64);
+            anyhow::ensure!(after < before, "{after} instructions run with a profile, and {before} without");
+        }
+        if self.arguments.check_only || self.arguments.profile {
             return Ok(None);
         }
         let o0 = Build::new(|| llc("-O0"), &sources, &work.join("O0"), runs)?;

@@ -38,7 +38,7 @@ impl Cost {
 /// A program's objects from one compiler.
 pub struct Build {
     pub cost: Cost,
-    objects: Vec<PathBuf>,
+    pub objects: Vec<PathBuf>,
     pub executable: PathBuf,
 }
 

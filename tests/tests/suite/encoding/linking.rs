@@ -12,7 +12,7 @@ use super::Listing;
 /// Whether a row is listed here, and so not with the rest of its table.
 pub fn lists(arch: Arch, row: &str) -> bool {
     let rows: &[&str] = match arch {
-        Arch::Ia32 => &["FIND_TABLE", "LOAD_THREAD", "RESOLVE_THREAD"],
+        Arch::Ia32 => &["CALL_NEXT", "ADD_TABLE", "LOAD_THREAD", "RESOLVE_THREAD"],
         Arch::Arm => &["ADDRESS", "TABLE_ENTRY", "IN_THREAD", "THREAD_ENTRY", "RESOLVER_ARGUMENT"],
         Arch::Ppc32 => &["FIND_ANCHOR", "ADD_THREAD"],
         Arch::Mips | Arch::Mipsel => &["GP_DISTANCE"],
@@ -32,7 +32,8 @@ fn ia32_encodes_as_gnu_as_does() {
     let (entry, regs) = (Piece::Entry.of(symbol, 0), registers(&listing, ["eax", "ebx", "ebp", "edi"]));
     for (reg, base) in regs.into_iter().zip(regs.into_iter().rev()) {
         let rows: &[(&str, &[Operand])] = &[
-            ("FIND_TABLE", &[reg]),
+            ("CALL_NEXT", &[]),
+            ("ADD_TABLE", &[reg, reg]),
             ("LOAD_THREAD", &[reg, Imm(0)]),
             ("LOAD_THREAD", &[reg, Imm(20)]),
             ("RESOLVE_THREAD", &[Address(variable, 0, 0)]),

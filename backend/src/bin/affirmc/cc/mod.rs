@@ -51,7 +51,10 @@ pub fn run(words: Vec<OsString>) -> Result<(), Failure> {
         return print(VERSION);
     }
     let help = request.find("--help -h").map(OsString::from);
-    let Arguments { target: arch, settings } = crate::parse(request.own.iter().cloned().chain(help).collect());
+    let Arguments { target: arch, mut settings } = crate::parse(request.own.iter().cloned().chain(help).collect());
+    let unwinding = request
+        .find_last("-funwind-tables -fasynchronous-unwind-tables -fno-unwind-tables -fno-asynchronous-unwind-tables");
+    settings.options.no_unwind_tables |= unwinding.is_some_and(|flag| flag.starts_with("-fno-"));
     let driver = Driver { arch, settings, request, scratch: OnceCell::new() };
     driver.answer_probe().unwrap_or_else(|| driver.build())
 }

@@ -133,6 +133,10 @@ impl Request {
         self.flags.iter().map(String::as_str).find(|flag| is_among(flag, patterns))
     }
 
+    pub fn find_last(&self, patterns: &str) -> Option<&str> {
+        self.flags.iter().map(String::as_str).rfind(|flag| is_among(flag, patterns))
+    }
+
     pub fn has(&self, patterns: &str) -> bool {
         self.find(patterns).is_some()
     }

@@ -22,7 +22,7 @@ use crate::target::arm::ISA;
 use crate::target::arm::insts::*;
 use crate::target::arm::lower::Operands;
 use crate::target::arm::operands::Cond;
-use crate::target::arm::regs::APSR;
+use crate::target::arm::regs::{APSR, SP};
 
 /// The most instructions of a block that get a condition.
 const LONGEST: usize = 5;
@@ -162,7 +162,9 @@ impl Converter<'_> {
         let takes_condition = |&inst: &InstId| {
             let (reads, writes) = units(function, inst);
             let is_plain = !effects(function, inst).any(Effects::CALL.or(Effects::JUMP).or(Effects::PSEUDO));
-            is_plain && row(function[inst].opcode).bits >> 28 == 0 && !(reads | writes).overlaps(flags)
+            // No unwind table can describe a frame that depends on the flags.
+            let keeps_frame = !writes.overlaps(ISA.bank.units(SP)) || function[inst].opcode == POP_RETURN;
+            is_plain && keeps_frame && row(function[inst].opcode).bits >> 28 == 0 && !(reads | writes).overlaps(flags)
         };
         // A lone exit is no longer than the branch to it, so it is copied.
         let is_own = links.predecessors == 1 || (end, length) == (End::Exit, 1);
