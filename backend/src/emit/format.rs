@@ -51,6 +51,8 @@ pub struct FrameFormat {
     pub return_address: Register,
     /// What offsets into code are divided by.
     pub code_factor: u8,
+    /// Whether `.eh_frame` holds absolute addresses, which the linker makes relative where it must.
+    pub is_absolute: bool,
     /// How to find the caller from a function's first instruction.
     pub at_entry: &'static [CallFrameInstruction],
 }
@@ -75,7 +77,7 @@ impl Format {
             function_prefix: "",
             function_suffix: "",
             type_sigil: '@',
-            frames: FrameFormat { return_address: Register(0), code_factor: 1, at_entry: &[] },
+            frames: FrameFormat { return_address: Register(0), code_factor: 1, is_absolute: false, at_entry: &[] },
         }
     }
 }

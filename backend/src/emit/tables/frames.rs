@@ -18,7 +18,8 @@ pub fn write(format: &FrameFormat, bodies: &[Body<'_>], empty: &Recorder) -> Res
     let mut common = CommonInformationEntry::new(ENCODING, format.code_factor, DATA_FACTOR, format.return_address);
     format.at_entry.iter().for_each(|step| common.add_instruction(step.clone()));
     if section == SectionId::EhFrame {
-        common.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+        let base = if format.is_absolute { gimli::DW_EH_PE_absptr } else { gimli::DW_EH_PE_pcrel };
+        common.fde_address_encoding = base | gimli::DW_EH_PE_sdata4;
     }
     let mut table = FrameTable::default();
     let common = table.add_cie(common);

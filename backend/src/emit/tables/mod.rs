@@ -70,7 +70,10 @@ pub(super) fn add(layout: &mut Layout<'_>, module: &Module, format: &Format, bod
         relocations.sort_by_key(|relocation| relocation.offset);
         let word = |relocation: &Relocation| TableWord {
             offset: relocation.offset as u32,
-            kind: if relocation.eh_pe.is_some() { format.relative_word } else { format.absolute_word },
+            kind: match relocation.eh_pe.map(|encoding| encoding.application()) {
+                Some(gimli::DW_EH_PE_pcrel) => format.relative_word,
+                _ => format.absolute_word,
+            },
             anchor: match relocation.target {
                 RelocationTarget::Symbol(position) => Anchor::Function(position),
                 RelocationTarget::Section(id) => {

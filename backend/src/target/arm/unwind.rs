@@ -27,7 +27,7 @@ const MOST_WORDS: u32 = 64;
 type Instructions = SmallVec<[u8; 16]>;
 
 pub(super) const FRAMES: FrameFormat =
-    FrameFormat { return_address: Arm::LR, code_factor: 2, at_entry: &[Step::Cfa(Arm::SP, 0)] };
+    FrameFormat { return_address: Arm::LR, code_factor: 2, is_absolute: false, at_entry: &[Step::Cfa(Arm::SP, 0)] };
 
 #[inline]
 pub(super) fn sum(function: &Function, inst: InstId) -> Option<Sum> {

@@ -12,6 +12,7 @@ use crate::machine::{Function, InstId, Sum};
 pub(super) const FRAMES: FrameFormat = FrameFormat {
     return_address: X86::RA,
     code_factor: 1,
+    is_absolute: false,
     at_entry: &[Step::Cfa(X86::ESP, 4), Step::Offset(X86::RA, -4)],
 };
 

@@ -11,8 +11,12 @@ use crate::machine::Operand::{Imm, Reg};
 use crate::machine::{Function, InstId, Sum};
 use crate::regs;
 
-pub(super) const FRAMES: FrameFormat =
-    FrameFormat { return_address: MIPS::RA, code_factor: 1, at_entry: &[Step::CfaRegister(MIPS::SP)] };
+pub(super) const FRAMES: FrameFormat = FrameFormat {
+    return_address: MIPS::RA,
+    code_factor: 1,
+    is_absolute: true,
+    at_entry: &[Step::CfaRegister(MIPS::SP)],
+};
 
 #[inline]
 pub(super) fn sum(function: &Function, inst: InstId) -> Option<Sum> {

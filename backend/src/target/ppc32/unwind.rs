@@ -8,8 +8,12 @@ use crate::emit::FrameFormat;
 use crate::machine::Operand::{Imm, Reg};
 use crate::machine::{Function, InstId, Sum};
 
-pub(super) const FRAMES: FrameFormat =
-    FrameFormat { return_address: Register(65), code_factor: 4, at_entry: &[Step::Cfa(Register(1), 0)] };
+pub(super) const FRAMES: FrameFormat = FrameFormat {
+    return_address: Register(65),
+    code_factor: 4,
+    is_absolute: false,
+    at_entry: &[Step::Cfa(Register(1), 0)],
+};
 
 #[inline]
 pub(super) fn sum(function: &Function, inst: InstId) -> Option<Sum> {
