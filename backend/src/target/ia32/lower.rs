@@ -38,7 +38,7 @@ pub fn lower(inst: InstId, out: &mut Rewriter<'_>) {
         (FIND_TABLE, &[def]) => {
             out.emit(CALL_NEXT, &[]);
             out.emit(POP, &[def]);
-            out.emit(ADD_TABLE, &[def, again(def)]);
+            out.emit(ADD_TABLE, &[def, def.reread()]);
         }
         (CALL_POPPING, [target, ..]) => {
             out.emit(
