@@ -3,8 +3,8 @@
 //! Requires: machine SSA in which every address is still a constant, and no base is defined.
 //! Ensures: every constant that is still used can be made by a `COPY`.
 //!
-//! A constant that is used in a loop is computed before the loop. Any other is computed at its use, and serves further
-//! uses that follow closely with no call between them.
+//! A constant that is used in a loop is computed before the loop, unless it would have to be copied to a fixed register
+//! anyway. Any other is computed at its use, and serves further uses that follow closely with no call between them.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use cranelift_entity::EntityRef;
 use super::{Reach, Selection};
 use crate::analysis::{Cfg, Dominators, refill};
 use crate::ir::Block;
-use crate::machine::{Constant, Effects, Opcode, Operand, Origin, VReg};
+use crate::machine::{Constant, Constraint, Effects, Opcode, Operand, Origin, RegOperand, VReg};
 
 /// How many instructions apart two uses still share one computation.
 const SHARING_DISTANCE: u32 = 16;
@@ -100,7 +100,7 @@ impl Deriver {
                 if let Operand::Reg(mut operand) = cx.function.operands[at]
                     && let Some(&Some(latest)) = self.latest.get(operand.vreg.index())
                 {
-                    operand.vreg = self.value_of(cx, operand.vreg, latest);
+                    operand.vreg = self.value_of(cx, operand, latest);
                     cx.function.operands[at] = Operand::Reg(operand);
                 }
             }
@@ -111,9 +111,10 @@ impl Deriver {
     }
 
     /// The value that stands for a constant here.
-    fn value_of(&mut self, cx: &mut Selection<'_>, constant: VReg, (mut value, used): (VReg, u32)) -> VReg {
+    fn value_of(&mut self, cx: &mut Selection<'_>, operand: RegOperand, (mut value, used): (VReg, u32)) -> VReg {
+        let constant = operand.vreg;
         let (class, home) = (cx.function.vregs[constant].class, self.homes[cx.block.index()]);
-        if home != cx.block {
+        if home != cx.block && !matches!(operand.constraint, Constraint::Fixed(_)) {
             return *self.hoisted.entry((home, constant)).or_insert_with(|| cx.temporary(class));
         }
         if self.clock - used > SHARING_DISTANCE {
