@@ -50,12 +50,12 @@ impl Module {
 
     /// Whether a symbol is a thread-local variable, or an alias of one.
     pub fn is_thread_local(&self, symbol: Symbol) -> bool {
-        let target = |&symbol: &Symbol| match self.symbols[symbol].definition {
+        let target = |&symbol: &Symbol| match self.symbols.get(symbol)?.definition {
             Definition::Alias(target, _) => Some(target),
             _ => None,
         };
         let last = std::iter::successors(Some(symbol), target).take(self.symbols.len()).last();
-        last.and_then(|last| self.symbols[last].variable()).is_some_and(|variable| variable.thread_local)
+        last.and_then(|last| self.symbols.get(last)?.variable()).is_some_and(|variable| variable.thread_local)
     }
 
     /// The symbol of that name, by a linear search.

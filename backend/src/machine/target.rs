@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{Constant, Form, Function, Inst, InstId, Isa, Operand, Rewriter};
 use crate::emit::{Code, Names};
 use crate::ir::Features;
-use crate::regs::{Class, Reg};
+use crate::regs::{Class, Reg, Units};
 
 /// A machine, as the stages after selection see it.
 pub trait Target: Sync {
@@ -34,6 +34,11 @@ pub trait Target: Sync {
     /// The bytes that a real load or store may touch, if they are known. It helps to fill delay slots.
     fn bytes(&self, _function: &Function, _inst: InstId) -> Option<Bytes> {
         None
+    }
+
+    /// The state that the long form of a branch destroys on its way to the target.
+    fn long_form_clobbers(&self, _function: &Function) -> Units {
+        Units::EMPTY
     }
 
     /// The length in bytes of a real instruction. It does not depend on where the instruction stands.

@@ -45,6 +45,7 @@ rules! {
     SPILL_PLACE = "allocation/spill-place",
     SLOT_OVERLAP = "frame/slot-overlap",
     SLOT_ALIGNMENT = "frame/slot-alignment",
+    CANARY = "frame/canary",
     ADDRESS = "frame/address",
     OFFSET_RANGE = "frame/offset-range",
     BELOW_STACK = "frame/below-stack",

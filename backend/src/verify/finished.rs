@@ -270,6 +270,9 @@ impl Walk<'_> {
         let (info, mut is_direct) = (&it.row.info, false);
         for target in it.operands.iter().filter_map(|operand| operand.block()) {
             self.exit(target)?;
+            if let (Form::Long, Some((_, transfer))) = (it.inst.form, self.tables.exits.last_mut()) {
+                transfer.destroyed |= self.target.long_form_clobbers(self.function);
+            }
             let distance = self.offsets[target.index()].wrapping_sub(start) as i32;
             let reaches = if it.inst.form == Form::Long { info.long_size > 0 } else { info.offsets.contains(distance) };
             ensure!(reaches, REACH, "it does not reach {target}, {distance} bytes away");

@@ -82,6 +82,10 @@ impl StackMap {
         }
         self.find_bounds(isa, function)?;
         self.sorted.sort_unstable();
+        if let Some(canary) = function.frame.canary {
+            let highest = self.sorted.iter().rfind(|(_, slot)| slots[*slot].kind == SlotKind::Local);
+            ensure!(highest.is_some_and(|it| it.1 == canary), CANARY, "the canary, {canary}, is not the highest local");
+        }
         (0..self.sorted.len()).try_for_each(|index| self.add(isa, self.sorted[index].1, &slots[self.sorted[index].1]))
     }
 

@@ -48,6 +48,8 @@ pub struct Image<'a> {
     pub code: Range<u32>,
     /// The address of each loaded section, by its index.
     pub sections: Vec<Option<u32>>,
+    /// What the PLT expects in its register.
+    pub table_pointer: u32,
     /// The first content of the variables, from [`Image::DATA_START`] on.
     pub data: Vec<u8>,
 }
@@ -156,6 +158,7 @@ pub fn load<'a>(module: &'a Module, object: &'a [u8], ram: &mut Ram) -> Result<I
     }
     let data = loader.ram.bytes(Image::DATA_START, loader.data.next - Image::DATA_START)?.to_vec();
     Ok(Image {
+        table_pointer: if matches!(module.arch, Arch::Mips | Arch::Mipsel) { global_pointer } else { loader.table },
         placement: placement(module, &names)?,
         stubs: loader.stubs,
         names,

@@ -154,6 +154,7 @@ impl Emulator {
             output: Vec::new(),
             heap,
             contexts: Vec::new(),
+            bound: Vec::new(),
             seed: 0,
         }
     }

@@ -16,6 +16,8 @@ use crate::observation::{Outcome, Reason};
 /// One trap for each function outside the object, each [`STUB_SIZE`] bytes.
 pub const STUBS: Range<u32> = 0x0100_0000..0x0101_0000;
 pub const STUB_SIZE: u32 = 8;
+/// Where in a stub a call through the PLT arrives, which must have the table's address in the register for it.
+pub const PLT_OFFSET: u32 = 4;
 /// Code and constants.
 pub const CODE: Range<u32> = STUBS.end..0x0280_0000;
 pub const ARENA: Range<u32> = ARENA_START..ARENA_START + ARENA_SIZE;

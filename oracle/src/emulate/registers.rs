@@ -30,6 +30,8 @@ pub struct Registers {
     pub program_counter: i32,
     /// Where a call leaves the return address, unless that is the stack.
     pub link: Option<i32>,
+    /// Where the PLT expects the address of the global offset table, if it does.
+    pub table_pointer: Option<i32>,
     /// The alignment of the stack pointer before a call.
     pub stack_align: u32,
     pub callee_saved: Vec<Register>,
@@ -75,6 +77,7 @@ fn ia32() -> Registers {
         stack_pointer: ESP.into(),
         program_counter: EIP.into(),
         link: None,
+        table_pointer: Some(EBX.into()),
         stack_align: 16,
         callee_saved: vec![
             plain("ebx", EBX, WORD),
@@ -100,6 +103,7 @@ fn arm() -> Registers {
         stack_pointer: SP.into(),
         program_counter: PC.into(),
         link: Some(LR.into()),
+        table_pointer: None,
         stack_align: 8,
         callee_saved: joined([
             bank("r", R0, 4..=11, WORD),
@@ -122,6 +126,7 @@ fn ppc32() -> Registers {
         stack_pointer: R1.into(),
         program_counter: PC.into(),
         link: Some(LR.into()),
+        table_pointer: Some(R30.into()),
         stack_align: 16,
         callee_saved: joined([
             bank("r", R0, 13..=31, WORD),
@@ -146,6 +151,7 @@ fn mips() -> Registers {
         stack_pointer: R29.into(),
         program_counter: PC.into(),
         link: Some(R31.into()),
+        table_pointer: Some(R28.into()),
         stack_align: 8,
         callee_saved: joined([
             bank("$", R0, 16..=23, WORD),

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::Stop;
 use super::load::{Section, malformed};
-use super::ram::{Ram, THREAD_POINTER};
+use super::ram::{PLT_OFFSET, Ram, STUBS, THREAD_POINTER};
 use crate::observation::Reason;
 
 /// `R_MIPS_PC32`, a GNU extension.
@@ -88,8 +88,12 @@ impl<'a> Linker<'a> {
             }
         };
         let relocations = section.relocations().map(read).collect::<Result<Vec<_>, _>>()?;
+        let finds_table = relocations.iter().any(|&relocation| self.finds_table(relocation));
         for (index, &relocation) in relocations.iter().enumerate() {
-            let (symbol, word) = (self.addresses[relocation.symbol.0], ram.load(relocation.place, 4)? as u32);
+            let (mut symbol, word) = (self.addresses[relocation.symbol.0], ram.load(relocation.place, 4)? as u32);
+            if finds_table && STUBS.contains(&symbol) && self.uses_plt(relocation) {
+                symbol += PLT_OFFSET;
+            }
             let patch = match self.arch {
                 Arch::Ia32 => self.ia32(ram, relocation, symbol, word)?,
                 Arch::Arm => self.arm(ram, relocation, symbol, word)?,
@@ -103,6 +107,28 @@ impl<'a> Linker<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Whether it shows the code to be position-independent. Other code may name the PLT too, and get one that needs no
+    /// register.
+    fn finds_table(&self, relocation: Relocation) -> bool {
+        match self.arch {
+            Arch::Ia32 => relocation.kind == elf::R_386_GOTPC,
+            Arch::Ppc32 => {
+                relocation.kind == elf::R_PPC_REL16_HA && self.addresses[relocation.symbol.0] == self.table.start
+            }
+            _ => true,
+        }
+    }
+
+    /// Whether it leads to code that expects the table's address in a register.
+    fn uses_plt(&self, relocation: Relocation) -> bool {
+        match self.arch {
+            Arch::Ia32 => relocation.kind == elf::R_386_PLT32,
+            Arch::Arm => false,
+            Arch::Ppc32 => relocation.kind == elf::R_PPC_PLTREL24 && relocation.addend == 0,
+            Arch::Mips | Arch::Mipsel => relocation.kind == elf::R_MIPS_CALL16,
+        }
     }
 
     /// The address of an entry of the global offset table that holds `value`.

@@ -11,6 +11,7 @@ use super::Stop;
 use super::abi::{Cursor, Home};
 use super::load::Stub;
 use super::ram::DATA;
+use super::ram::{PLT_OFFSET, STUB_SIZE};
 use super::session::{PPC_FLOATS_IN_REGISTERS, Session, popped_bytes, returns_result_address};
 use crate::compare::FailureKind;
 use crate::host::{self, Guest, HEAP_ALIGN, Reply, Routine};
@@ -62,7 +63,7 @@ impl<'a> Session<'a> {
     pub fn serve(&mut self, stub: u32) -> Result<ControlFlow<Ending, u32>, Stop> {
         *self.cpu.budget() -= CALL_COST;
         let resume = self.check_call()?;
-        let served = match self.image.stub(stub) {
+        let served = match self.image.stub(self.pass_plt(stub)?) {
             Some(Stub::Host(routine)) => self.serve_routine(routine, resume)?,
             Some(Stub::Recorded(callee)) => ControlFlow::Continue(self.record(callee, resume)?),
             Some(Stub::Unknown(name)) => {
@@ -74,6 +75,20 @@ impl<'a> Session<'a> {
             self.cpu.set_stack_pointer(resume.stack_pointer);
             resume.address
         }))
+    }
+
+    /// The stub that an address leads to. On MIPS only the first call of a function needs the table's address.
+    fn pass_plt(&mut self, address: u32) -> Result<u32, Stop> {
+        let Some(register) = self.cpu.registers.table_pointer.filter(|_| address % STUB_SIZE == PLT_OFFSET) else {
+            return Ok(address);
+        };
+        if !self.bound.contains(&address) {
+            if self.cpu.get(register) as u32 != self.image.table_pointer {
+                return Err(self.fault(FailureKind::Calls, "a call through the PLT lacks the offset table's address"));
+            }
+            self.bound.extend(matches!(self.cpu.arch, Arch::Mips | Arch::Mipsel).then_some(address));
+        }
+        Ok(address - PLT_OFFSET)
     }
 
     fn check_call(&self) -> Result<Resume, Stop> {

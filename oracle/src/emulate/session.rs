@@ -35,6 +35,8 @@ pub struct Session<'a> {
     pub output: Vec<u8>,
     pub heap: Heap,
     pub contexts: Vec<Context>,
+    /// The entries of the PLT that calls no longer pass, since their functions are bound.
+    pub bound: Vec<u32>,
     /// The source of junk. It depends only on the invocation, so a failure replays.
     pub seed: u64,
 }

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 
 use affirm_backend::ir::Arch;
 use affirm_backend::{Compiler, Options, llvm};
+use affirm_oracle::compare::{Oracle, Verdict};
+use affirm_oracle::invocation::Invocation;
 use affirm_tests::toolchain::{Toolchain, output};
 use anyhow::{Context, Result, ensure};
 use object::read::elf::{ElfFile32, ProgramHeader};
-use object::{Endianness, elf};
+use object::{Endianness, Object, ObjectSection, elf};
 use tempfile::TempDir;
 
 const EXPECTED: &str = "24 1 20 20 two 24 16 24 17 32 25 -1 18 -5.40 1099511627 4 -7 3131 3149 3167 7 100\n";
@@ -129,4 +131,40 @@ fn an_overrun_of_one_byte_aborts_a_protected_function() -> Result<()> {
         }
         Ok(())
     })
+}
+
+/// Makes code put the table's address in a caller-saved register, in place of the one that the PLT reads.
+fn misplace_table_pointer(arch: Arch, code: &mut [u8]) {
+    if arch == Arch::Ia32 {
+        let at = code.windows(3).position(|bytes| bytes == [0x5b, 0x81, 0xc3]).expect("`pop` and `add` of `ebx`");
+        return code[at..at + 3].copy_from_slice(&[0x59, 0x81, 0xc1]);
+    }
+    for bytes in code.as_chunks_mut().0 {
+        let word = u32::from_be_bytes(*bytes);
+        let changed = match (arch, word >> 26, word >> 21 & 31) {
+            // `addi r30`, and on MIPS an `addu` to `$gp` and a `lw` from it.
+            (Arch::Ppc32, 14, 30) => word ^ (30 ^ 11) << 21,
+            (Arch::Mips, 0, _) if word & 0xffff == 28 << 11 | 0x21 => word ^ (28 ^ 24) << 11,
+            (Arch::Mips, 0x23, 28) => word ^ (28 ^ 24) << 21,
+            _ => word,
+        };
+        *bytes = changed.to_be_bytes();
+    }
+}
+
+#[test]
+fn the_oracle_requires_the_register_that_the_plt_reads() -> Result<()> {
+    for arch in [Arch::Ia32, Arch::Ppc32, Arch::Mips] {
+        let module = llvm::read("declare void @g() define void @f() { call void @g() ret void }", Some(arch))?;
+        let mut object = Compiler::new(arch, &Options { pic: true, ..Options::default() })?.object(&module)?.bytes;
+        let invocations = [Invocation { function: module.find("f").context("f")?, arguments: Vec::new() }];
+        let check = |object: &[u8]| Oracle::default().check_each(&module, object, &invocations).remove(0);
+        ensure!(matches!(check(&object), Verdict::Agreed), "{arch}");
+        let text = object::File::parse(&*object)?.section_by_name(".text").and_then(|text| text.file_range());
+        let (start, size) = text.context(".text")?;
+        misplace_table_pointer(arch, &mut object[start as usize..][..size as usize]);
+        let verdict = check(&object).to_string();
+        ensure!(verdict.contains("PLT"), "{arch}: {verdict}");
+    }
+    Ok(())
 }

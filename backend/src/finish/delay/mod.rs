@@ -227,8 +227,7 @@ impl Filler {
     ) -> Option<(InstId, Block)> {
         let Entrance { count, live, rest } = self.blocks[from.index()];
         let code = &function.code[from];
-        // The long form of a position-independent branch destroys state.
-        let fragile = if function.is_position_independent() { machine.isa.state } else { Units::EMPTY };
+        let fragile = machine.target.long_form_clobbers(function);
         let suits = |index: usize, footprint: &mut Footprint| {
             !footprint.writes.overlaps(fragile)
                 && otherwise.is_none_or(|live| machine.is_harmless(function, code[index], footprint, live))

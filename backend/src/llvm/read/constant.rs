@@ -6,7 +6,7 @@
 use super::cursor::excerpt;
 use super::outline::Global;
 use super::{Parse, Parser, fail};
-use crate::ir::{AggregateKind, BinaryOp, CastOp, Definition, Intrinsic, Op, Position, Symbol, Type, Value};
+use crate::ir::{AggregateKind, BinaryOp, CastOp, Intrinsic, Op, Position, Symbol, Type, Value};
 
 impl Parser<'_, '_> {
     #[inline]
@@ -212,14 +212,10 @@ impl Parser<'_, '_> {
     /// Before LLVM 16, a thread-local variable's name stands for its address in this thread.
     fn symbol_address(&mut self, symbol: Symbol) -> Value {
         let address = self.leaf(Op::Address(symbol, 0), Type::Ptr);
-        let definition = |symbol| self.context.module.symbols.get(symbol).map(|data| &data.definition);
-        let named = if let Some(&Definition::Alias(target, _)) = definition(symbol) { target } else { symbol };
-        match definition(named) {
-            Some(Definition::Variable(variable)) if variable.thread_local && !self.body.wants_thread_local_symbol => {
-                self.emit_at_entry(Op::Intrinsic(Intrinsic::ThreadLocalAddress), Type::Ptr, &[address])
-            }
-            _ => address,
+        if self.body.wants_thread_local_symbol || !self.context.module.is_thread_local(symbol) {
+            return address;
         }
+        self.emit_at_entry(Op::Intrinsic(Intrinsic::ThreadLocalAddress), Type::Ptr, &[address])
     }
 
     fn block_address(&mut self) -> Parse<Value> {

@@ -84,12 +84,12 @@ impl<'t> Parser<'_, 't> {
         (weights.len() == self.body.successors.len()).then_some(weights)
     }
 
-    /// The name and value of a module flag that holds a number.
+    /// The name and value of a module flag. A value that is no number counts as 0.
     fn flag(&self, node: Cursor<'t>) -> Option<(&'t [u8], u32)> {
         let mut node = self.tuple(node)?;
         typed_number(&mut node)?;
         let name = node.eat(b',').then(|| text(&mut node))??;
-        Some((name, node.eat(b',').then(|| typed_number(&mut node))??))
+        Some((name, node.eat(b',').then(|| typed_number(&mut node))?.unwrap_or(0)))
     }
 
     /// Checks the module flags and returns the relocation model that they ask for.
@@ -103,6 +103,9 @@ impl<'t> Parser<'_, 't> {
                 Some((b"PIC Level", 1..)) if model == RelocationModel::Static => model = RelocationModel::Pic,
                 Some((b"NumRegisterParameters", 1..)) => {
                     return fail(flags.offset, "`-mregparm` is not supported; compile without it");
+                }
+                Some((name, _)) if name.starts_with(b"stack-protector-guard") => {
+                    return fail(flags.offset, "`-mstack-protector-guard` is not supported; compile without it");
                 }
                 _ => {}
             }

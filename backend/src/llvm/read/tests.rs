@@ -180,6 +180,8 @@ fn unsupported_features_are_refused_by_name() {
     }
     assert_refused(r#"attributes #0 = { ^"instrument-function-entry-inlined"="mcount" }"#, "`-pg`");
     assert_refused(r#"@g = global i8 0 ^"bss-section"="fast""#, "#pragma clang section");
+    let guard = "!llvm.module.flags = !{^!0}\n!0 = !{i32 1, !\"stack-protector-guard\", !\"global\"}";
+    assert_refused(guard, "`-mstack-protector-guard`");
     assert_refused("^module asm \"nop\"", "inline assembly");
     assert_refused("@f = ^ifunc void (), ptr @g", "`ifunc`");
 }

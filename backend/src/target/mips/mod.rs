@@ -27,7 +27,7 @@ use crate::machine::{
     Bytes, Constant, ConstantCost, Description, Form, FrameRules, Function, InstId, Isa, Offsets, ReturnAddress,
     Rewriter, Saving, Site, Sum, Target, Unencodable, ValueClasses,
 };
-use crate::regs::{Class, Reg};
+use crate::regs::{Class, Reg, Units};
 
 /// The back end for MIPS.
 #[derive(Clone, Copy, Debug)]
@@ -139,6 +139,10 @@ impl Target for Mips {
 
     fn bytes(&self, function: &Function, inst: InstId) -> Option<Bytes> {
         polish::bytes(function, inst)
+    }
+
+    fn long_form_clobbers(&self, function: &Function) -> Units {
+        self.isa().bank.units_of(if function.is_position_independent() { &[regs::HI, regs::LO] } else { &[] })
     }
 
     fn size(&self, function: &Function, inst: InstId) -> u32 {

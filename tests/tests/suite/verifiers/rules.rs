@@ -2,7 +2,7 @@
 
 use affirm_backend::ir::{Arch, Block, Span};
 use affirm_backend::machine::{
-    Constraint, Effects, Form, Inst, Location, Opcode, Operand, RegOperand, Role, SlotKind, VReg,
+    Constraint, Effects, Form, Inst, Location, Opcode, Operand, RegOperand, Role, SlotData, SlotKind, VReg,
 };
 use affirm_backend::regs::Units;
 use affirm_backend::verify::RULES;
@@ -200,6 +200,12 @@ cases! {
     a_local_on_top_of_a_spill_slot_is_caught: "frame/slot-overlap" after "frame", |code| {
         let (local, spill) = (code.slot(SlotKind::Local)?, code.slot(SlotKind::Spill)?);
         code.function.slots[local].offset = code.function.slots[spill].offset;
+        Some(())
+    };
+    a_canary_below_a_local_is_caught: "frame/canary" after "frame", |code| {
+        let local = code.function.slots[code.slot(SlotKind::Local)?];
+        let canary = code.function.slots.push(SlotData { offset: local.offset - 4, ..local });
+        code.function.frame.canary = Some(canary);
         Some(())
     };
     a_misaligned_slot_is_caught: "frame/slot-alignment" after "frame", |code| {
