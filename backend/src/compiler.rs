@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
+use crate::dump::Dumper;
 use crate::emit::{self, EncodedFunction, Format, Names, PrintedFunction};
 use crate::ir::{Arch, Definition, Features, Linkage, Module, Position, RelocationModel, Symbol};
 use crate::machine::{Function, Isa};
@@ -63,6 +64,7 @@ pub struct Compiler<'a> {
     pub(crate) options: Options,
     pub(crate) observer: Option<&'a dyn Observer>,
     pub(crate) selector: Option<&'a dyn Rank>,
+    pub(crate) dumper: Option<&'a dyn Dumper>,
     pub(crate) input_is_verified: bool,
     pub(crate) is_measured: bool,
     pub(crate) is_timed: bool,
@@ -87,6 +89,7 @@ impl<'a> Compiler<'a> {
             options: options.clone(),
             observer: None,
             selector: None,
+            dumper: None,
             input_is_verified: false,
             is_measured: false,
             is_timed: false,
@@ -119,6 +122,11 @@ impl<'a> Compiler<'a> {
     /// What is done about faults. Nothing from an outside allocator is let through.
     pub(crate) fn verify(&self) -> Verify {
         if self.strategy.outside.is_some() { Verify::Assert } else { self.options.verify }
+    }
+
+    /// Gives `dumper` the code of each function after each stage, as far as it asks for that.
+    pub fn with_dumper(self, dumper: &'a dyn Dumper) -> Compiler<'a> {
+        Compiler { dumper: Some(dumper), ..self }
     }
 
     /// Skips the check of the input, for modules that come straight from [`llvm::read`](crate::llvm::read).

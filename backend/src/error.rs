@@ -52,3 +52,10 @@ pub struct Violation {
     /// What was found and what was expected.
     pub detail: String,
 }
+
+/// The known name that a mistyped one is a slip or two away from, if there is one.
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let (edits, known) =
+        known.into_iter().map(|known| (strsim::osa_distance(name, known), known)).min_by_key(|it| it.0)?;
+    (edits <= 2 && edits < known.len()).then_some(known)
+}

@@ -5,6 +5,7 @@
 pub mod analysis;
 #[doc(hidden)]
 pub mod command;
+pub mod dump;
 pub mod emit;
 pub mod ir;
 pub mod legalize;

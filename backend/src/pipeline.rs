@@ -3,7 +3,8 @@
 use std::cell::Cell;
 
 use crate::debug::{Annotator, Imbalance, Placed};
-use crate::emit::Code;
+use crate::dump::{self, Recorder};
+use crate::emit::{Code, Names};
 use crate::finish::{self, Finisher};
 use crate::frame::Framer;
 use crate::ir::{self, Module, Symbol};
@@ -78,7 +79,7 @@ const STAGES: [Stage; 6] = [
             None => job.allocate(Allocator::colour),
         },
         // The next stage's verifier proves all of this again, so this one only serves to name the stage at fault.
-        verify: |job| match job.compiler.observer.is_some() || job.outside().is_some() {
+        verify: |job| match job.compiler.observer.is_some() || job.recorder.is_some() || job.outside().is_some() {
             true => job.tools.verifier.allocation(job.compiler.isa(), job.palette().allowed(), &job.tools.function),
             false => Ok(()),
         },
@@ -143,11 +144,13 @@ pub struct Tools {
 pub struct Job<'a> {
     compiler: &'a Compiler<'a>,
     module: &'a Module,
+    symbol: Symbol,
     name: &'a str,
     input: &'a ir::Function,
     pub tools: Box<Tools>,
     pub statistics: Statistics,
     pub clock: Clock,
+    recorder: Option<Recorder<'a>>,
     pub warnings: Vec<Violation>,
 }
 
@@ -170,11 +173,13 @@ impl<'a> Job<'a> {
         let mut job = Job {
             compiler,
             module,
+            symbol,
             name: &data.name,
             input,
             tools,
             statistics: Statistics::default(),
             clock: Clock::new(compiler.is_timed),
+            recorder: compiler.dumper.and_then(|dumper| Recorder::new(dumper, module, symbol)),
             warnings: Vec::new(),
         };
         let result = work(&mut job)?;
@@ -198,22 +203,29 @@ impl<'a> Job<'a> {
             })?;
             self.clock.lap("verify/initial");
         }
+        self.recorder.iter_mut().for_each(|recorder| recorder.initial(input));
         let legal = tools.legalizer.run(self.module, input, &self.compiler.target.native(input.attributes.features))?;
         self.clock.lap("legal");
         if self.compiler.is_measured {
             let size = |function: &ir::Function| function.blocks.values().map(|block| block.insts.len() as u64).sum();
             (self.statistics.instructions_initial, self.statistics.instructions_legal) = (size(input), size(legal));
         }
-        if self.compiler.verify() != Verify::Off
-            && let Err(flaw) = tools.ir_verifier.run(legal, self.module)
-        {
+        let is_verified = self.compiler.verify() != Verify::Off;
+        let flaw = is_verified.then(|| tools.ir_verifier.run(legal, self.module).err()).flatten();
+        let complaint = flaw.map(|flaw| {
+            let legal = self.tools.legalizer.function();
             let instruction = flaw
                 .value
                 .map_or_else(|| "the function".into(), |value| format!("{value}: {:?}", legal.values.get(value)));
-            self.report("legal", flaw.rule, instruction, flaw.detail)?;
-        }
+            let violation = self.violation("legal", flaw.rule, instruction, &flaw.detail);
+            (flaw, violation)
+        });
         self.clock.lap("verify/legal");
-        Ok(())
+        if let Some(recorder) = &mut self.recorder {
+            recorder.legal(input, &self.tools.legalizer, complaint.as_ref());
+            self.clock.lap("inspect");
+        }
+        complaint.map_or(Ok(()), |(_, violation)| self.report(violation))
     }
 
     fn select(&mut self) -> Result<(), Error> {
@@ -222,6 +234,7 @@ impl<'a> Job<'a> {
         (function.features, function.relocation) = (attributes.features, self.compiler.options.relocation(self.module));
         function.frame.has_frame_pointer = attributes.frame_pointer || self.compiler.options.frame_pointer;
         selector.run(self.compiler.target, self.module, legalizer.function(), function)?;
+        self.recorder.iter_mut().for_each(|recorder| recorder.selected(legalizer.function(), selector));
         let locals =
             function.slots.values().map(|slot| u64::from(slot.extent.size) + u64::from(slot.extent.align.bytes()));
         if locals.sum::<u64>() > MAX_LOCALS {
@@ -267,19 +280,42 @@ impl<'a> Job<'a> {
             if let Some(observer) = self.compiler.observer {
                 observer.observe(stage.name, self.name, self.compiler.isa(), &mut self.tools.function);
             }
-            if self.compiler.verify() != Verify::Off
-                && let Err(fault) = (stage.verify)(self)
-            {
-                let place = fault.block.map_or_else(|| "the function".into(), |block| block.to_string());
-                let instruction = fault.inst.map_or(place, |inst| self.display(inst));
-                self.report(stage.name, fault.rule, instruction, fault.detail)?;
-            }
+            let fault = (self.compiler.verify() != Verify::Off).then(|| (stage.verify)(self).err()).flatten();
             self.clock.lap(stage.verifier);
-            if self.compiler.is_measured {
-                (stage.measure)(self);
-                self.clock.lap("inspect");
+            if fault.is_some() || self.recorder.is_some() || self.compiler.is_measured {
+                self.inspect(stage, fault)?;
             }
         }
+        if self.recorder.take().is_some() {
+            self.clock.lap("inspect");
+        }
+        Ok(())
+    }
+
+    /// Dumps and measures what a stage has left, and reports its verifier's fault.
+    #[cold]
+    fn inspect(&mut self, stage: &Stage, fault: Option<Fault>) -> Result<(), Error> {
+        let complaint = fault.map(|fault| {
+            let place = fault.block.map_or_else(|| "the function".into(), |block| block.to_string());
+            let instruction = fault.inst.map_or(place, |inst| self.display(inst));
+            let violation = self.violation(stage.name, fault.rule, instruction, &fault.detail);
+            (fault, violation)
+        });
+        let code = dump::Code {
+            target: self.compiler.target,
+            allowed: self.palette().allowed(),
+            function: &self.tools.function,
+            names: Names::new(self.module, self.symbol),
+            ranges: self.outside().is_none().then(|| self.tools.allocator.ranges()),
+            block_offsets: self.tools.finisher.block_offsets(),
+        };
+        self.recorder.iter_mut().for_each(|recorder| recorder.machine(stage.name, code, complaint.as_ref()));
+        match complaint {
+            Some((_, violation)) => self.report(violation)?,
+            None if self.compiler.is_measured => (stage.measure)(self),
+            None => {}
+        }
+        self.clock.lap("inspect");
         Ok(())
     }
 
@@ -303,7 +339,7 @@ impl<'a> Job<'a> {
         function.data.annotations = annotations;
         self.clock.lap("emit/unwind-and-lines");
         if let Some(Imbalance { block, detail }) = imbalance.filter(|_| options.verify != Verify::Off) {
-            self.report("final", "final/stack-pointer", block.to_string(), detail.into())?;
+            self.report(self.violation("final", "final/stack-pointer", block.to_string(), detail))?;
         }
         Ok(code)
     }
@@ -317,17 +353,15 @@ impl<'a> Job<'a> {
     }
 
     fn display(&self, inst: InstId) -> String {
-        self.tools.function.display_inst(self.compiler.isa(), inst).to_string()
+        let names = Names::new(self.module, self.symbol);
+        self.tools.function.display_named(self.compiler.isa(), Some(names), inst).to_string()
     }
 
-    fn report(
-        &mut self,
-        stage: &'static str,
-        rule: &'static str,
-        instruction: String,
-        detail: String,
-    ) -> Result<(), Error> {
-        let violation = Violation { function: self.name.into(), stage, rule, instruction, detail };
+    fn violation(&self, stage: &'static str, rule: &'static str, instruction: String, detail: &str) -> Violation {
+        Violation { function: self.name.into(), stage, rule, instruction, detail: detail.into() }
+    }
+
+    fn report(&mut self, violation: Violation) -> Result<(), Error> {
         if self.compiler.verify() == Verify::Assert {
             return Err(Error::Violation(Box::new(violation)));
         }
@@ -337,14 +371,7 @@ impl<'a> Job<'a> {
 
     /// The error for an instruction that has no encoding, which no setting can let pass.
     pub fn unencodable(&self, inst: InstId) -> Error {
-        let detail = "an operand is of the wrong kind or out of range".into();
-        let violation = Violation {
-            function: self.name.into(),
-            stage: "final",
-            rule: "final/encoding",
-            instruction: self.display(inst),
-            detail,
-        };
-        Error::Violation(Box::new(violation))
+        let detail = "an operand is of the wrong kind or out of range";
+        Error::Violation(Box::new(self.violation("final", "final/encoding", self.display(inst), detail)))
     }
 }

@@ -17,3 +17,4 @@ pub mod worker;
 mod blame;
 mod external;
 mod host;
+mod pages;

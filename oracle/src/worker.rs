@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use affirm_backend::ir::Arch;
@@ -18,6 +19,7 @@ use crate::case::{Case, Flags};
 use crate::generate::Mix;
 use crate::invocation::Limits;
 use crate::judge::{Fault, FaultKind, Judge, Outcome};
+use crate::pages::{self, Pages};
 use crate::reach::Reach;
 
 /// A compiler that loops while it allocates must not take the machine with it.
@@ -51,6 +53,8 @@ enum Request {
     Examine(String, Arch),
     /// Answered as [`Judge::verdict`] does.
     Judge(String, Arch),
+    /// Answered by [`Pages`].
+    Pages(String, Arch, Fault),
 }
 
 /// What came of some generated cases.
@@ -115,6 +119,9 @@ pub fn serve() -> io::Result<()> {
         match request {
             Request::Generate(mix, seeds) => send(out, &harvest(&mut judge, &setup, &mix, &seeds))?,
             Request::Examine(text, arch) => send(out, &read(&text, arch).and_then(|case| judge.examine(&case)))?,
+            Request::Pages(text, arch, fault) => {
+                send(out, &read(&text, arch).map(|case| pages::render(&case, &text, &fault)).unwrap_or_default())?;
+            }
             Request::Judge(text, arch) => {
                 send(out, &read(&text, arch).map_or_else(Outcome::Failed, |case| judge.verdict(&case)))?;
             }
@@ -194,6 +201,23 @@ impl Worker {
     pub fn generate(&mut self, mix: &Mix, seeds: &[(u64, Arch)]) -> Result<Harvest, Fault> {
         self.request(&Request::Generate(mix.clone(), seeds.into()))?;
         self.reply()
+    }
+
+    /// Writes the pages of a failing case beside its file, and gives the one to look at. There is none of another
+    /// compiler's work, nor of a compilation that hangs or kills its process.
+    pub fn save_pages(
+        &mut self,
+        file: &Path,
+        text: &str,
+        arch: Arch,
+        fault: &Fault,
+    ) -> Result<Option<PathBuf>, String> {
+        if self.setup.compiler.is_some() || fault.kind == FaultKind::Timeout || !file.is_file() {
+            return Ok(None);
+        }
+        let pages: Result<Pages, _> =
+            self.request(&Request::Pages(text.into(), arch, fault.clone())).and_then(|()| self.reply());
+        pages::save_beside(file, &pages.unwrap_or_default())
     }
 
     /// The outcome of each run of a case's file.

@@ -256,3 +256,13 @@ fn another_compiler_runs_once_for_a_batch_and_a_crash_is_laid_to_its_own_case() 
     let (together, alone) = (desk.fuzz(&picky, 1), desk.fuzz(&format!("{picky} --batch 1"), 1));
     assert!(together["agreed"].as_u64() > Some(0) && together["targets"] == alone["targets"], "{together}");
 }
+
+#[test]
+fn a_saved_failure_comes_with_its_page() {
+    let huge = "declare void @use(ptr)\ndefine void @huge() {\n  %p = alloca [2000000000 x i8]\n  \
+        call void @use(ptr %p)\n  ret void\n}";
+    let desk = Desk::with(huge);
+    desk.says("reduce a.ll --target arm -o small.ll", 0, "page:   small.html");
+    let page = desk.read("small.html");
+    assert!(page.contains(r#""stage":"legal""#) && page.contains("larger than the limit"), "{page}");
+}

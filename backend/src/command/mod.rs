@@ -11,6 +11,8 @@ use clap::builder::Styles;
 use clap::{Arg, ArgMatches, Command, ValueHint, value_parser};
 use clap_complete::Shell;
 
+pub use crate::error::nearest;
+
 /// Adds `--config` to a command that takes compile options, and to each such subcommand.
 pub fn with_config(command: Command) -> Command {
     let command = command.mut_subcommands(with_config);
@@ -73,10 +75,4 @@ pub fn complain(message: impl Display) {
     };
     let line = format!("{style}{label}{style:#}{}\n", message[label.len()..].trim_end());
     _ = anstream::stderr().write_all(line.as_bytes());
-}
-
-/// The candidate that a mistyped word most resembles, if any does.
-pub fn nearest<'c>(word: &str, candidates: impl IntoIterator<Item = &'c str>) -> Option<&'c str> {
-    let scored = candidates.into_iter().map(|candidate| (strsim::jaro_winkler(word, candidate), candidate));
-    scored.filter(|scored| scored.0 > 0.7).max_by(|a, b| a.0.total_cmp(&b.0)).map(|scored| scored.1)
 }

@@ -37,7 +37,7 @@ mod wide;
 pub use native::{Atomics, Indexing, Native, Stepping};
 
 use crate::Error;
-use crate::ir::{Function, Module};
+use crate::ir::{Function, Module, Value};
 
 /// The pass, with buffers that it reuses from one function to the next.
 #[derive(Default)]
@@ -75,6 +75,12 @@ impl Legalizer {
     /// The last result.
     pub fn function(&self) -> &Function {
         &self.output.function
+    }
+
+    /// The values of the last result that hold a value of its input, for dumps.
+    pub(crate) fn parts(&self, value: Value) -> impl Iterator<Item = Value> {
+        let parts = self.tables.parts(value).iter().filter_map(|&node| self.output.written(node));
+        parts.filter(|&part| self.output.function.values.get(part).is_some_and(|it| !it.op.is_constant()))
     }
 
     /// For each block of the last result, how often it runs in one call of the function.

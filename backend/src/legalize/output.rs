@@ -65,6 +65,11 @@ impl Output {
         self.frequencies.extend(order.iter().map(|&block| graph.frequencies.of(block)));
     }
 
+    /// The value that a node has become, if it is still there.
+    pub fn written(&self, node: Value) -> Option<Value> {
+        self.values[node.index()].expand().or(self.copies[node.index()].expand())
+    }
+
     /// A sum that goes to a phi waits for its first use or the block's end, by when its operand may be dead.
     fn write_block(&mut self, draft: &Draft, placement: &Placement, block: Block) -> Vec<Value> {
         let mut insts = self.spare.pop().unwrap_or_default();

@@ -36,6 +36,17 @@ pub struct Tables {
     control: Control,
 }
 
+impl Tables {
+    /// The nodes that the last walk has made of an input value.
+    pub fn parts(&self, value: Value) -> &[Value] {
+        match &self.parts[value.index()] {
+            Parts::Unmade => &[],
+            Parts::One(part, _) => std::slice::from_ref(part),
+            Parts::Many(span) => &self.pool[span.range()],
+        }
+    }
+}
+
 pub struct Walk<'a> {
     module: &'a Module,
     pub input: &'a Function,

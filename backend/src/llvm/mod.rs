@@ -4,5 +4,6 @@ mod print;
 mod read;
 mod spelling;
 
+pub(crate) use print::list;
 pub use print::{print, print_without_target};
 pub use read::{declared_arch, decode, read};

@@ -28,6 +28,15 @@ pub fn print_without_target(module: &Module) -> String {
     Printer::new(module, None).finish()
 }
 
+/// The first line of a function and the text of each instruction, by value, for a dump. Values keep their numbers,
+/// and each legal form is one made-up instruction.
+pub(crate) fn list(module: &Module, data: &SymbolData, function: &Function) -> (String, Vec<String>) {
+    let mut printer =
+        Printer { listed: Some(vec![String::new(); function.values.len()]), ..Printer::new(module, None) };
+    printer.function(data, function);
+    (printer.out.lines().next().unwrap_or_default().trim_end_matches(" {").into(), printer.listed.unwrap_or_default())
+}
+
 struct Printer<'m> {
     module: &'m Module,
     target: Option<Arch>,
@@ -35,11 +44,20 @@ struct Printer<'m> {
     /// The intrinsics and support routines that the text uses, by name.
     declarations: BTreeMap<String, String>,
     attribute_groups: Vec<String>,
+    /// Where [`list`] wants the instructions.
+    listed: Option<Vec<String>>,
 }
 
 impl<'m> Printer<'m> {
     fn new(module: &'m Module, target: Option<Arch>) -> Self {
-        Printer { module, target, out: String::new(), declarations: BTreeMap::new(), attribute_groups: Vec::new() }
+        Printer {
+            module,
+            target,
+            out: String::new(),
+            declarations: BTreeMap::new(),
+            attribute_groups: Vec::new(),
+            listed: None,
+        }
     }
 
     fn line(&mut self, line: impl AsRef<str>) {

@@ -50,12 +50,8 @@ fn find_register(bank: &Bank, words: &[&str]) -> Option<Reg> {
 }
 
 fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>) -> String {
-    let lowercase = name.to_ascii_lowercase();
-    let nearest = known.map(|known| (strsim::osa_distance(&lowercase, known), known)).min_by_key(|&(edits, _)| edits);
-    match nearest {
-        Some((edits, known)) if edits <= 2 && edits < known.len() => {
-            format!("unknown {what} `{name}`; did you mean `{known}`?")
-        }
+    match crate::error::nearest(&name.to_ascii_lowercase(), known) {
+        Some(known) => format!("unknown {what} `{name}`; did you mean `{known}`?"),
         _ => format!("unknown {what} `{name}`; --print-regs lists the names"),
     }
 }

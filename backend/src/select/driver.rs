@@ -45,6 +45,14 @@ impl Selector {
             function.frame.is_dynamic || function.slots[Slot::OUTGOING].extent.size > reach;
         Ok(())
     }
+
+    /// The machine values that hold a value of the last function's IR, for dumps.
+    pub(crate) fn parts(&self, ir: &ir::Function, value: Value) -> impl Iterator<Item = VReg> {
+        let (first, mut count) = (self.tables.facts[value.index()].vreg, 0);
+        ir.for_each_part(ir[value].ty, &mut |_| count += usize::from(first != VReg::NONE));
+        let renamed = if self.tables.aliases.is_empty() { &[][..] } else { &self.renamed };
+        (0..count).map(move |part| first.index() + part).map(|at| renamed.get(at).copied().unwrap_or(VReg::new(at)))
+    }
 }
 
 impl Tables {

@@ -1,6 +1,7 @@
 //! The `affirmc` command, run as a user runs it.
 
 mod config;
+mod dumps;
 mod reports;
 
 use std::process::Command;

@@ -40,6 +40,9 @@ pub struct Finding {
     pub cases: u64,
     /// The reduced case.
     pub file: PathBuf,
+    /// The page that shows its stages, if the built-in compiler has any to show.
+    #[serde(default)]
+    pub page: Option<PathBuf>,
     /// Its size.
     pub ir_instructions: usize,
     /// The command that shows the failure again.
@@ -132,13 +135,14 @@ impl<'c> Findings<'c> {
         let goes_on =
             || fault.kind != FaultKind::Timeout && start.elapsed() < *reduction_time && !self.interrupted.load(Relaxed);
         let (case, fault) = reducer.reduce(original, fault.clone(), goes_on);
-        let finding = Finding {
+        let mut finding = Finding {
             target,
             seed,
             cases: 1,
             ir_instructions: case.size(),
             replay: replay_command(&file, setup, &fault),
             operations: operations(&case),
+            page: None,
             fault,
             file,
         };
@@ -147,7 +151,9 @@ impl<'c> Findings<'c> {
             _ = std::fs::remove_file(&finding.file);
             return Ok(());
         }
-        save(&finding.file, &(finding.fault.heading() + &case.write()))?;
+        let text = finding.fault.heading() + &case.write();
+        save(&finding.file, &text)?;
+        finding.page = reducer.save_pages(&finding.file, &text, target, &finding.fault)?;
         self.bar.suspend(|| _ = writeln!(std::io::stdout(), "{finding}"));
         distinct.push(finding);
         Ok(())
@@ -171,6 +177,7 @@ impl std::fmt::Display for Finding {
         writeln!(f, "FAILED on {}, seed {}: {}", self.target, self.seed, self.fault.title)?;
         self.fault.to_string().lines().try_for_each(|line| writeln!(f, "    {line}"))?;
         writeln!(f, "  saved:  {} ({} instructions)", self.file.display(), self.ir_instructions)?;
+        self.page.iter().try_for_each(|page| writeln!(f, "  page:   {}", page.display()))?;
         writeln!(f, "  replay: {}", self.replay)
     }
 }

@@ -25,7 +25,12 @@ impl Failure {
 
     /// An error in compiling `text`, which came from the file `name`.
     pub fn in_text(error: &Error, name: &str, text: &str) -> Failure {
-        Failure { message: error.render(name, text), status: error.exit_status() }
+        let mut message = error.render(name, text);
+        if let Error::Violation(violation) = error {
+            let function = shlex::try_quote(&violation.function).unwrap_or_default();
+            message += &format!("\nnote: `--dump-format html --dump-function {function}` shows this in place");
+        }
+        Failure { message, status: error.exit_status() }
     }
 
     /// Prints the message and gives the status.

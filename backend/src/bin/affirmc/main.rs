@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod cc;
+mod dumps;
 mod failure;
 mod files;
 mod report;
@@ -87,5 +88,5 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
     };
     files::require_distinct(input, &output)?;
     settings.start_threads()?;
-    settings.compile(&files::name(input), &files::read(input)?, arguments.target, product, &output)
+    settings.compile(input, &files::name(input), &files::read(input)?, arguments.target, product, &output)
 }

@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use affirm_backend::command::complain;
 use affirm_backend::ir::Arch;
-use affirm_backend::machine::{Function, Isa};
-use affirm_backend::{Compiler, Error, Observer, Options, Times, llvm};
+use affirm_backend::{Compiler, Error, Options, Times, llvm};
 
+use crate::dumps::{Dumps, Writer};
 use crate::failure::Failure;
 use crate::files;
 use crate::report::{Format, Report};
@@ -32,10 +32,11 @@ pub struct Settings {
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
 
-    /// Print the machine code after these stages to standard error
-    #[arg(long, value_name = "STAGES", value_delimiter = ',', ignore_case = true, help_heading = "Looking inside")]
-    #[arg(value_parser = ["prepared", "sched", "spill", "regalloc", "frame", "final", "all"])]
-    dump: Vec<String>,
+    #[command(flatten)]
+    pub options: Options,
+
+    #[command(flatten)]
+    dumps: Dumps,
 
     /// Print the time of each stage, for each function and in total; without -j, one thread does all
     #[arg(long, help_heading = "Looking inside")]
@@ -44,9 +45,6 @@ pub struct Settings {
     /// Print what the compiler did, for each function and in total
     #[arg(long, value_name = "FORMAT", ignore_case = true, help_heading = "Looking inside")]
     stats: Option<Format>,
-
-    #[command(flatten)]
-    pub options: Options,
 }
 
 impl Settings {
@@ -58,9 +56,10 @@ impl Settings {
         threads.build_global().map_err(|error| Failure::usage(format!("cannot start threads: {error}")))
     }
 
-    /// Compiles the IR text that messages call `name` to the file `path`.
+    /// Compiles the IR text that comes from `input`, and that messages call `name`, to the file `path`.
     pub fn compile(
         &self,
+        input: &Path,
         name: &str,
         bytes: &[u8],
         arch: Option<Arch>,
@@ -75,9 +74,11 @@ impl Settings {
         let module = std::mem::ManuallyDrop::new(llvm::read(text, arch).map_err(in_text)?);
         times.add("read", start.elapsed());
 
-        let compiler = self.compiler(module.arch)?;
+        let dumps = self.dumps.writer(input, text, &module);
+        let compiler = self.compiler(module.arch, dumps.as_ref())?;
         times.add("set-up", start.elapsed() - times.total());
         let output = if product == Product::Assembly { compiler.assembly(&module) } else { compiler.object(&module) };
+        dumps.iter().try_for_each(Writer::finish)?;
         let output = output.map_err(in_text)?;
         output.warnings.iter().for_each(|warning| complain(format_args!("warning: {warning}")));
         output.unprofiled.iter().for_each(|why| complain(format_args!("warning: {name}: {why}")));
@@ -90,10 +91,10 @@ impl Settings {
         print_beside(path, &Report { file: name, arch: module.arch, output: &output, times }.render(self.stats))
     }
 
-    fn compiler(&self, arch: Arch) -> Result<Compiler<'_>, Error> {
+    fn compiler<'a>(&self, arch: Arch, dumps: Option<&'a Writer<'_>>) -> Result<Compiler<'a>, Error> {
         let mut compiler = Compiler::new(arch, &self.options)?.with_verified_input();
-        if !self.dump.is_empty() {
-            compiler = compiler.with_observer(self);
+        if let Some(dumps) = dumps {
+            compiler = compiler.with_dumper(dumps);
         }
         if self.time {
             compiler = compiler.with_timing();
@@ -112,12 +113,4 @@ fn print_beside(code: &Path, text: &str) -> Result<(), Failure> {
     }
     _ = io::stderr().write_all(text.as_bytes());
     Ok(())
-}
-
-impl Observer for Settings {
-    fn observe(&self, stage: &'static str, name: &str, isa: &Isa, function: &mut Function) {
-        if self.dump.iter().any(|wanted| wanted.eq_ignore_ascii_case(stage) || wanted.eq_ignore_ascii_case("all")) {
-            _ = io::stderr().write_all(format!("; {name}, {stage}\n{}\n", function.display(isa)).as_bytes());
-        }
-    }
 }

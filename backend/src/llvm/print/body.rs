@@ -26,6 +26,9 @@ pub(super) fn print<'m>(printer: &mut Printer<'m>, data: &SymbolData, function: 
     let results = function.blocks.values().flat_map(|block| &block.insts).filter(|&&v| function[v].ty != Type::Void);
     let mut numbers = vec![u32::MAX; function.values.len()];
     results.zip(params.len() as u32..).for_each(|(value, number)| numbers[value.index()] = number);
+    if printer.listed.is_some() {
+        numbers = function.values.keys().map(Value::as_u32).collect();
+    }
     let mut edge_counts = FxHashMap::default();
     for block in function.blocks.keys() {
         targets(function, block).into_iter().for_each(|to| *edge_counts.entry((block, to)).or_default() += 1);
@@ -95,6 +98,7 @@ impl Body<'_, '_> {
     pub(super) fn operand(&self, value: Value) -> String {
         match self.function[value].op {
             Op::Param(index) => format!("%v{index}"),
+            Op::Address(..) | Op::Routine(_) if self.is_listed() => self.constants.pointer(value).unwrap_or_default(),
             op if op.is_constant() => self.constants.text(value),
             _ => format!("%v{}", self.numbers[value.index()]),
         }
@@ -104,7 +108,7 @@ impl Body<'_, '_> {
         format!("{} {}", self.function.type_name(self.function[value].ty), self.operand(value))
     }
 
-    fn all_typed(&self, values: &[Value]) -> String {
+    pub(super) fn all_typed(&self, values: &[Value]) -> String {
         commas(values.iter().map(|&value| self.typed(value)))
     }
 
@@ -119,14 +123,18 @@ impl Body<'_, '_> {
     pub(super) fn pointer(&mut self, value: Value) -> String {
         match self.constants.pointer(value) {
             Some(pointer) => pointer,
-            None if self.function[value].ty == Type::Ptr => self.operand(value),
+            None if self.function[value].ty == Type::Ptr || self.is_listed() => self.operand(value),
             None => self.temporary(format!("inttoptr {} to ptr", self.typed(value))),
         }
     }
 
     /// Makes an instruction that gives a `ptr` give `ty`.
     fn address_as(&mut self, ty: Type, text: String) -> String {
-        if ty == Type::I32 { format!("ptrtoint ptr {} to i32", self.temporary(text)) } else { text }
+        if ty == Type::I32 && !self.is_listed() {
+            format!("ptrtoint ptr {} to i32", self.temporary(text))
+        } else {
+            text
+        }
     }
 
     fn instruction(&mut self, block: Block, value: Value) {
@@ -135,10 +143,18 @@ impl Body<'_, '_> {
             Op::Phi(_) => self.phi(block, value),
             _ => self.computation(value),
         };
-        match self.function[value].ty {
-            Type::Void => self.printer.line(format!("  {text}")),
-            _ => self.printer.line(format!("  %v{} = {text}", self.numbers[value.index()])),
+        let line = match self.function[value].ty {
+            Type::Void => format!("  {text}"),
+            _ => format!("  %v{} = {text}", self.numbers[value.index()]),
+        };
+        match &mut self.printer.listed {
+            Some(listed) => listed[value.index()] = line,
+            None => self.printer.line(line),
         }
+    }
+
+    fn is_listed(&self) -> bool {
+        self.printer.listed.is_some()
     }
 
     fn phi(&self, block: Block, phi: Value) -> String {
@@ -236,6 +252,7 @@ impl Body<'_, '_> {
                 format!("extractvalue {{ {name}, i1 }} {}, 0", self.temporary(exchange))
             }
             Op::Fence(order) => format!("fence {}", ordering(order)),
+            _ if self.is_listed() => self.listed_form(value),
             _ => self.legal_form(value),
         }
     }

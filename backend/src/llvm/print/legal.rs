@@ -41,6 +41,23 @@ impl Body<'_, '_> {
         }
     }
 
+    /// A legal form as one instruction, which LLVM would not read.
+    pub(super) fn listed_form(&self, value: Value) -> String {
+        let (op, ty) = (self.function[value].op, self.function.type_name(self.function[value].ty));
+        let operands = self.all_typed(self.function.args(value));
+        match op {
+            Op::SignExtend(width) => format!("sext.i{} {operands}", width as u16),
+            Op::StoreNarrow(_, width) => format!("store.i{} {operands}", width as u16),
+            Op::LoadNarrow(_, width, extension) => {
+                format!("load.i{}.{} {operands}", width as u16, extension_opcode(extension))
+            }
+            Op::MulWide(extension) => format!("mul.wide.{} {operands}", extension_opcode(extension)),
+            Op::Part(index, _) => format!("part.{index} {operands} to {ty}"),
+            Op::Join => format!("join {operands} to {ty}"),
+            other => format!("{other:?} {operands}"),
+        }
+    }
+
     fn leaves(&self, ty: Type, path: String) -> Vec<Leaf> {
         match ty {
             Type::Aggregate(id) => {

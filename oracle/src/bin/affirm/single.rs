@@ -175,8 +175,13 @@ impl Reduce {
             let text = fault.heading() + &case.write();
             complain(format_args!("{fault}\nreduced from {before} to {} instructions on {arch}", case.size()));
             match self.output.filter(|path| path.as_os_str() != "-") {
-                Some(path) => save(&path, &text)
-                    .map(|()| complain(format_args!("replay: {}", replay_command(&path, &setup, &fault))))?,
+                Some(path) => {
+                    save(&path, &text)?;
+                    if let Some(page) = worker.save_pages(&path, &text, arch, &fault)? {
+                        complain(format_args!("page:   {}", page.display()));
+                    }
+                    complain(format_args!("replay: {}", replay_command(&path, &setup, &fault)));
+                }
                 None => say(text.trim_end()),
             }
             return Ok(Status::Fine);

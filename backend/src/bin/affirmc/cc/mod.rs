@@ -189,7 +189,7 @@ impl Driver {
             }
             _ => return Err(Failure::usage(format!("there is nothing to compile in {name}"))),
         };
-        self.settings.compile(&name, &ir, Some(self.arch), product, output)
+        self.settings.compile(&input.path, &name, &ir, Some(self.arch), product, output)
     }
 
     /// A source's IR, and what messages call it.
