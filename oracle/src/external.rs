@@ -32,6 +32,8 @@ fn run(command: &str, module: &Module) -> io::Result<Result<Vec<u8>, Fault>> {
         .args(["-c", &script])
         .env("AFFIRM_IN", &input)
         .env("AFFIRM_OUT", &output)
+        // LLVM's tools take ten times as long to name the frames of a crash as to compile a program.
+        .env("LLVM_DISABLE_SYMBOLIZATION", "1")
         .stdin(Stdio::null())
         .output()?;
     let complaint = String::from_utf8_lossy(&run.stderr).replace(&format!("{}/", directory.path().display()), "");

@@ -36,6 +36,9 @@ pub struct Mutants {
     /// How long each campaign runs
     #[arg(long, default_value_t = 20)]
     seconds: u32,
+    /// Run this many cases in place of a time, which makes the result the same on any machine
+    #[arg(long, conflicts_with = "seconds")]
+    cases: Option<u64>,
     /// How many workers each campaign has [default: one for each core]
     #[arg(short, long)]
     jobs: Option<u16>,
@@ -103,8 +106,9 @@ impl Scratch<'_> {
                 .args(files.split_terminator('\0'))
                 .current_dir(&repository),
         )?;
-        fs::create_dir(root.path().join("target"))?;
-        output(Command::new("cp").arg("-a").arg(&built).arg(root.path().join("target")))?;
+        let seeded = root.path().join("target").join(stem_of(&built));
+        fs::create_dir_all(&seeded)?;
+        output(Command::new("cp").args(["-a", "deps", "build", ".fingerprint"]).arg(seeded).current_dir(&built))?;
         Ok(Scratch { arguments, root, profile: stem_of(&built) })
     }
 
@@ -144,7 +148,7 @@ impl Scratch<'_> {
 
     /// The title of the first failure of `affirm fuzz`, and how many cases ran.
     fn campaign(&self, options: &[&str]) -> Result<(Option<String>, u64)> {
-        let mut fuzz = self.built("affirm", self.arguments.seconds + 600);
+        let mut fuzz = self.built("affirm", self.arguments.seconds.saturating_add(3600));
         fuzz.args("fuzz --max-failures 1 --reduce-seconds 0 --timeout 10 --json report.json".split(' ')).args(options);
         fuzz.args(self.arguments.jobs.map(|jobs| format!("-j{jobs}")));
         let done = fuzz.output()?;
@@ -155,8 +159,8 @@ impl Scratch<'_> {
         Ok((report.findings.first().map(|finding| finding.fault.heading()[1..].trim().into()), report.total.cases))
     }
 
-    fn timed_campaign(&self) -> Result<(Option<String>, u64)> {
-        self.campaign(&[&format!("--seed={}", self.arguments.seed), &format!("--seconds={}", self.arguments.seconds)])
+    fn random_campaign(&self) -> Result<(Option<String>, u64)> {
+        self.campaign(&[&format!("--seed={}", self.arguments.seed), &self.arguments.extent()])
     }
 
     fn object(&self, input: &Path, arch: Arch) -> Option<PathBuf> {
@@ -192,8 +196,7 @@ impl Scratch<'_> {
                 return Ok(Some(format!("{} fails on {arch}", program.name)));
             }
         }
-        let seconds = format!("--seconds={}", self.arguments.seconds);
-        let (failure, _) = self.campaign(&["--sweep", "--target", arch.name(), &seconds])?;
+        let (failure, _) = self.campaign(&["--sweep", "--target", arch.name(), &self.arguments.extent()])?;
         Ok(failure.map(|title| format!("the sweep finds: {title}")))
     }
 
@@ -201,7 +204,7 @@ impl Scratch<'_> {
         if !self.build()? {
             return Ok((Fate::Unviable, String::new()));
         }
-        let (failure, cases) = self.timed_campaign()?;
+        let (failure, cases) = self.random_campaign()?;
         if let Some(title) = failure {
             return Ok((Fate::Caught, format!("{title}, in case {cases}")));
         }
@@ -230,12 +233,17 @@ impl Scratch<'_> {
 }
 
 impl Mutants {
+    /// The option that limits a campaign.
+    fn extent(&self) -> String {
+        self.cases.map_or_else(|| format!("--seconds={}", self.seconds), |cases| format!("--cases={cases}"))
+    }
+
     /// Tells whether campaigns catch enough of the mutants that are known to be wrong.
     pub fn run(self) -> Result<bool> {
         let scratch = Scratch::new(&self)?;
         let sample = scratch.sample()?;
         ensure!(scratch.build()?, "the repository does not build; are all its files known to git?");
-        if let (Some(title), _) = scratch.timed_campaign()? {
+        if let (Some(title), _) = scratch.random_campaign()? {
             anyhow::bail!("the campaign fails without any mutation: {title}");
         }
         let right_code = Arch::ALL.into_iter().map(|arch| Ok((arch, scratch.code(arch)?))).collect::<Result<_>>()?;
