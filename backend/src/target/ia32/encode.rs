@@ -268,7 +268,7 @@ impl<S: Sink> Encoder<'_, S> {
         match mode {
             0 if base.is_some() => Some(()),
             1 => self.bytes([displacement.value as u8]),
-            // The linker may rewrite these so that they do not read the table: `mov`, `test`, arithmetic, `call` and `jmp`.
+            // The linker may rewrite `mov`, `test`, arithmetic, `call` and `jmp` so that they do not read the table.
             _ if let Some((referent, Piece::Entry)) = displacement.referent
                 && (matches!((opcode, reg), (0x8b | 0x85, _) | (0xff, 2 | 4)) || opcode | 0x38 == 0x3b) =>
             {
