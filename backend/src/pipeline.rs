@@ -204,7 +204,7 @@ impl<'a> Job<'a> {
             self.clock.lap("verify/initial");
         }
         self.recorder.iter_mut().for_each(|recorder| recorder.initial(input));
-        let legal = tools.legalizer.run(self.module, input, &self.compiler.target.native(input.attributes.features))?;
+        let legal = tools.legalizer.run(self.module, input, &self.compiler.target.native(input.attributes.features));
         self.clock.lap("legal");
         if self.compiler.is_measured {
             let size = |function: &ir::Function| function.blocks.values().map(|block| block.insts.len() as u64).sum();

@@ -2,7 +2,7 @@
 
 use affirm_backend::analysis::Cfg;
 use affirm_backend::ir::{
-    BinaryOp, CastOp, FloatCond, Function, Intrinsic, Narrow, Op, RmwOp, TernaryOp, Type, UnaryOp, Value,
+    BinaryOp, CastOp, FloatCond, Function, Intrinsic, Narrow, Op, RmwOp, Tail, TernaryOp, Type, UnaryOp, Value,
 };
 use affirm_backend::legalize::{Atomics, Native};
 use anyhow::{Context, Result, ensure};
@@ -54,6 +54,11 @@ fn is_selectable(function: &Function, native: &Native, value: Value) -> bool {
     };
     let is_plain = args.iter().all(|&arg| is_register(function[arg].ty));
     match (function[value].op, ty) {
+        (Op::Return, _)
+            if args.iter().any(|&arg| matches!(function[arg].op, Op::Call(_, it) if it.tail == Tail::Must)) =>
+        {
+            true
+        }
         (Op::Call(..) | Op::Return, _) => ty != Ptr && args.iter().all(is_joined),
         (Op::Load(access), Type::I64) => native.atomics == Atomics::Reserving && access.ordering.is_some(),
         (Op::AtomicRmw(op, _), _) if !matches!(op, RmwOp::Exchange | RmwOp::Binary(Add | And | Or | Xor)) => false,

@@ -513,7 +513,7 @@ pub enum Tail {
     No,
     /// `tail`: it does not.
     May,
-    /// `musttail`: the call must become a jump.
+    /// `musttail`: the call must become a jump. If it is variadic, it passes on its caller's unnamed arguments.
     Must,
 }
 

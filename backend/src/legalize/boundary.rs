@@ -104,7 +104,13 @@ impl Walk<'_> {
     }
 
     pub fn return_with(&mut self, result: Option<Value>) {
-        let result = result.map(|value| self.pass(value, self.input.signature.result.extension));
+        let result = result.map(|value| match self.input[value].op {
+            // The callee answers for the extension, since nothing may follow the call.
+            op @ Op::Call(_, CallFlags { tail: Tail::Must, .. }) if self.draft[self.draft.last_call].op == op => {
+                self.draft.last_call
+            }
+            _ => self.pass(value, self.input.signature.result.extension),
+        });
         self.draft.terminate(Op::Return, result.as_slice(), &[]);
     }
 

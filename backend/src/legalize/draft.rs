@@ -107,7 +107,7 @@ pub struct Draft {
     /// Pure operations by their hash. An entry is only a hint, so the table is never cleared.
     recent: Box<[Value; RECENT]>,
     /// Nothing older is shared, since making it again is cheaper than keeping it across a call.
-    last_call: Value,
+    pub last_call: Value,
     /// The first node after the last with an effect.
     pub after_effects: Value,
     /// The latest narrow stores, as long as nothing else has touched memory since the first of them.

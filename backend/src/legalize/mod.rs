@@ -36,7 +36,6 @@ mod wide;
 
 pub use native::{Atomics, Indexing, Native, Stepping};
 
-use crate::Error;
 use crate::ir::{Function, Module, Value};
 
 /// The pass, with buffers that it reuses from one function to the next.
@@ -53,7 +52,7 @@ pub struct Legalizer {
 
 impl Legalizer {
     /// The legal form of one of the module's defined functions.
-    pub fn run(&mut self, module: &Module, function: &Function, native: &Native) -> Result<&Function, Error> {
+    pub fn run(&mut self, module: &Module, function: &Function, native: &Native) -> &Function {
         self.survey.cfg.compute_ir(function);
         loop {
             self.survey.compute(function);
@@ -69,7 +68,7 @@ impl Legalizer {
         self.placement.compute(&mut self.draft, &self.graph);
         self.output.write(function, &mut self.draft, &self.graph, &self.placement);
         self.induction.run(&mut self.output.function, &self.output.frequencies, &self.graph, native);
-        Ok(&self.output.function)
+        &self.output.function
     }
 
     /// The last result.

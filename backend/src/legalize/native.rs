@@ -4,7 +4,8 @@
 //! an integer register as 0 or 1. Any other type stands only on a `Param`, a `Call`, a `Join` or a pair operation,
 //! and such a value is used only by a `Part`, a `Call`, a `Return` or a pair operation. The operands of those last
 //! three are `Join`s whenever their type is not `i32`, `f32` or `f64`, so an `i1` or `i8` argument is a `Join` of one
-//! word, already extended as its attribute asks. A `Part` has an extension only where the ABI promises it.
+//! word, already extended as its attribute asks. A `Part` has an extension only where the ABI promises it. The
+//! result of a `musttail` call is returned as it is.
 //!
 //! **Pair operations** are `MulWide`, and as [`Native`] allows `Add`, `Sub` and the ordering `ICmp`s of `i64`. On the
 //! machine that has `x86_fp80`, so are its `FAdd`, `FSub`, `FMul`, `FDiv`, `Sqrt`, `FCmp`, `FpExt` and `FpTrunc`, whose

@@ -139,6 +139,8 @@ pub struct Frame {
     pub is_dynamic: bool,
     /// Whether the function makes a call that returns to it.
     pub has_calls: bool,
+    /// Whether it or a callee takes or returns a vector that is packed into registers.
+    pub passes_vectors: bool,
     /// Whether a call may return twice, so that no slot may be shared.
     pub returns_twice: bool,
     /// Bytes that the prologue first adds below the incoming stack arguments, for register arguments that must lie

@@ -31,6 +31,8 @@ pub enum Placement {
         /// The target's shifts up and down, whose operands are a result, a word and the amount.
         shifts: [Opcode; 2],
     },
+    /// A part of a vector, packed with others into a double.
+    Lane(super::Lane),
     /// The memory that a `byval` pointer names: its first words in `regs`, and the rest at `offset`. The callee
     /// stores the registers directly below any rest, whose offset is then 0.
     Bytes {
@@ -66,6 +68,8 @@ pub struct Assignment {
     pub stores_downwards: bool,
     /// Whether the arguments take every register that could hold the target of an indirect tail call.
     pub leaves_no_tail_register: bool,
+    /// Whether a vector is packed into registers.
+    pub has_vectors: bool,
     /// How many integer and float argument registers are taken, in the target's own counting.
     pub registers_taken: [u32; 2],
 }

@@ -17,12 +17,13 @@ const INLINE_COPY: u32 = 64;
 /// The most bytes of arguments that one call passes on the stack.
 const MAX_STACK_ARGUMENTS: u32 = 1 << 28;
 
-type Operands = SmallVec<[Operand; 12]>;
+pub(super) type Operands = SmallVec<[Operand; 12]>;
 
 impl Selection<'_> {
-    fn assign(&self, signature: &Signature, out: &mut Assignment) -> Result<(), Error> {
+    fn assign(&mut self, signature: &Signature, out: &mut Assignment) -> Result<(), Error> {
         out.clear();
         self.rules.assign(self.ir, signature, out).map_err(|message| Error::input(self.position, message))?;
+        self.function.frame.passes_vectors |= out.has_vectors;
         if out.stack_size > MAX_STACK_ARGUMENTS {
             return Err(Error::input(self.position, "arguments of more than 256 MiB are not supported"));
         }
@@ -32,7 +33,8 @@ impl Selection<'_> {
     pub(super) fn assign_own(&mut self) -> Result<(), Error> {
         let mut own = std::mem::take(&mut self.tables.own);
         self.position = self.ir.position(self.ir[self.block].insts[0]);
-        self.assign(&self.ir.signature, &mut own)?;
+        let ir = self.ir;
+        self.assign(&ir.signature, &mut own)?;
         self.tables.own = own;
         Ok(())
     }
@@ -55,7 +57,7 @@ impl Selection<'_> {
     }
 
     /// Puts a part in its place: stores it from `memory` on, or adds a fixed use.
-    fn place(&mut self, part: VReg, placement: Placement, memory: Base, uses: &mut Operands) {
+    pub(super) fn place(&mut self, part: VReg, placement: Placement, memory: Base, uses: &mut Operands) {
         let rules = self.rules;
         match placement {
             Placement::Whole(Home::Reg(reg)) => uses.push(Operand::read(part).fixed(reg)),
@@ -76,12 +78,18 @@ impl Selection<'_> {
                 self.emit(up, &[Operand::def(word), Operand::read(part), Operand::Imm(padding.into())]);
                 self.place(word, Placement::Whole(home), memory, uses);
             }
+            Placement::Lane(lane) => self.place_lane(part, lane, memory, uses),
             Placement::Bytes { .. } | Placement::Reference(_) | Placement::Special => {}
         }
     }
 
     /// Defines a part from its place. `arrived` gives the value that is in a register or at an offset.
-    fn collect(&mut self, part: VReg, placement: Placement, arrived: &mut impl FnMut(&mut Self, Home, VReg)) {
+    pub(super) fn collect(
+        &mut self,
+        part: VReg,
+        placement: Placement,
+        arrived: &mut impl FnMut(&mut Self, Home, VReg),
+    ) {
         match placement {
             Placement::Whole(home) | Placement::Reference(home) => arrived(self, home, part),
             Placement::Words(low, high) => {
@@ -98,6 +106,7 @@ impl Selection<'_> {
                 arrived(self, home, word);
                 self.emit(down, &[Operand::def(part), Operand::read(word), Operand::Imm(padding.into())]);
             }
+            Placement::Lane(lane) => self.collect_lane(part, lane, arrived),
             Placement::Bytes { .. } | Placement::Special => {}
         }
     }
@@ -108,7 +117,7 @@ impl Selection<'_> {
     }
 
     /// Says that `part` is what the function finds at a place on entry.
-    fn receive(&mut self, home: Home, part: VReg) {
+    pub(super) fn receive(&mut self, home: Home, part: VReg) {
         let class = self.class(part);
         match home {
             Home::Reg(reg) => {
@@ -131,6 +140,7 @@ impl Selection<'_> {
             let (first, vreg) = (next, self.facts(ir.param(index)).vreg);
             ir.for_each_part(param.ty, &mut |_| next += 1);
             for part in (first..next).filter(|_| vreg != VReg::NONE) {
+                let is_replaced = self.tables.replaced.get(part) == Some(&true);
                 let (placement, part) = (self.tables.own.arguments[part], VReg::new(vreg.index() + part - first));
                 if let Placement::Bytes { regs, offset } = placement {
                     let (slot, offset) = self.byval_home(param.passing, 4 * regs.len() as u32, offset);
@@ -140,8 +150,9 @@ impl Selection<'_> {
                     }
                     let address = self.frame_address(slot, offset);
                     self.alias(part, address);
-                } else if self.is_needed(part) {
-                    self.collect(part, placement, &mut Selection::receive);
+                } else if self.is_needed(part) || self.tables.own.has_vectors {
+                    let mut receive = if is_replaced { Selection::receive_at_once } else { Selection::receive };
+                    self.collect(part, placement, &mut receive);
                 }
             }
         }
@@ -219,7 +230,7 @@ impl Selection<'_> {
             matches!(ir[part].op, Op::Part(n, _) if n as usize == index) && ir.args(part) == [call]
         };
         let returns_it = ir.args(last).first().is_none_or(|&result| {
-            signature.result == own.result
+            (signature.result == own.result || flags.tail == Tail::Must)
                 && (result == call || ir[result].op == Op::Join && ir.args(result).iter().enumerate().all(is_part))
         });
         if flags.tail == Tail::No || flags.returns_twice || !returns_it {
@@ -231,8 +242,8 @@ impl Selection<'_> {
         let callee_address = self.constant_address(ir.args(call)[0]);
         let is_direct = matches!(callee_address, Some(Constant::Address(to, 0, _)) if !self.cannot_jump_to(to));
         let caller = &self.tables.own;
+        let can_jump = !callee.leaves_no_tail_register || is_direct;
         let fits = callee.stack_size <= callee.reserved_size
-            && (!callee.leaves_no_tail_register || is_direct)
             && signature.params.iter().all(|param| !matches!(param.passing, Passing::Copy(_)))
             && (callee.results == caller.results
                 || own.result.ty == Type::Void && !callee.results.contains(&Placement::Special))
@@ -240,7 +251,8 @@ impl Selection<'_> {
                 .iter()
                 .all(|it| it.result_address.is_none() && it.returned_address.is_none() && it.callee_pops == 0);
         self.tables.call = callee;
-        Ok(fits.then_some((call, &rest[..at])))
+        let fits = fits || flags.tail == Tail::Must && self.is_own_signature(signature);
+        Ok((can_jump && fits).then_some((call, &rest[..at])))
     }
 
     pub(super) fn select_call(&mut self, value: Value, is_tail: bool) -> Result<(), Error> {
@@ -249,7 +261,7 @@ impl Selection<'_> {
         if flags.tail == Tail::Must && !is_tail {
             return Err(Error::input(
                 self.position,
-                "`musttail` with arguments or a result in memory is not supported",
+                "a `musttail` call needs its caller's signature, a return of its result, and a register for its target",
             ));
         }
         self.function.frame.returns_twice |= flags.returns_twice;
@@ -262,6 +274,9 @@ impl Selection<'_> {
         };
         let mut parts = SmallVec::new();
         args.iter().for_each(|&arg| self.parts(arg, &mut parts));
+        if flags.tail == Tail::Must && self.is_own_signature(&ir.signatures[signature]) {
+            return self.hand_over(callee, &ir.signatures[signature], &parts);
+        }
         let result = (ir[value].ty != Type::Void).then(|| self.result(value));
         self.emit_call(callee, &ir.signatures[signature], &parts, result, is_tail)
     }
@@ -327,8 +342,12 @@ impl Selection<'_> {
 
     /// Room for a result in memory: no part is larger than eight bytes.
     fn result_memory_size(&self, assignment: &Assignment) -> u32 {
-        let end =
-            |placement: &Placement| if let Placement::Whole(Home::Stack(offset)) = placement { offset + 8 } else { 0 };
+        let end = |placement: &Placement| match placement {
+            Placement::Whole(Home::Stack(offset)) | Placement::Lane(super::Lane { home: Home::Stack(offset), .. }) => {
+                offset + 8
+            }
+            _ => 0,
+        };
         assignment.results.iter().map(end).max().unwrap_or(0)
     }
 
@@ -346,18 +365,13 @@ impl Selection<'_> {
                 let placement = assignment.arguments[next];
                 let mut source = Base::Reg(parts[next]);
                 if extent.align < Align::WORD || extent.size % 4 != 0 || matches!(placement, Placement::Reference(_)) {
-                    let align = extent.align.clamp(Align::WORD, self.isa.frame.stack_align);
-                    let slot = self
-                        .function
-                        .add_slot(SlotKind::Local, Extent { size: extent.size.next_multiple_of(4), align });
-                    self.copy_memory((slot, 0), (source, 0), extent)?;
-                    source = Base::Slot(slot);
+                    source = Base::Slot(self.local_copy(source, extent)?);
                 }
                 let mut head = extent.size.next_multiple_of(4);
                 if let Placement::Bytes { regs, offset } = placement {
                     let inline = head.min(4 * regs.len() as u32 + INLINE_COPY);
                     let rest = Extent { size: head - inline, align: Align::WORD };
-                    self.copy_memory((Slot::OUTGOING, offset + INLINE_COPY), (source, inline), rest)?;
+                    self.copy_memory((Base::Slot(Slot::OUTGOING), offset + INLINE_COPY), (source, inline), rest)?;
                     head = inline;
                 }
                 pending.push((source, placement, head));
@@ -384,23 +398,29 @@ impl Selection<'_> {
         Ok(())
     }
 
-    fn load_word(&mut self, base: Base, offset: u32) -> VReg {
+    pub(super) fn load_word(&mut self, base: Base, offset: u32) -> VReg {
         let (rules, word) = (self.rules, self.temporary(self.isa.classes.word));
         rules.load(self, word, base, offset as i32);
         word
     }
 
-    fn copy_memory(&mut self, to: (Slot, u32), from: (Base, u32), extent: Extent) -> Result<(), Error> {
+    /// Copies memory into a new slot of whole words.
+    pub(super) fn local_copy(&mut self, source: Base, extent: Extent) -> Result<Slot, Error> {
+        let align = extent.align.clamp(Align::WORD, self.isa.frame.stack_align);
+        let slot = self.function.add_slot(SlotKind::Local, Extent { size: extent.size.next_multiple_of(4), align });
+        self.copy_memory((Base::Slot(slot), 0), (source, 0), extent).map(|()| slot)
+    }
+
+    pub(super) fn copy_memory(&mut self, to: (Base, u32), from: (Base, u32), extent: Extent) -> Result<(), Error> {
         let rules = self.rules;
         if extent.align >= Align::WORD && extent.size.is_multiple_of(4) && extent.size <= INLINE_COPY {
             for offset in (0..extent.size).step_by(4) {
                 let word = self.load_word(from.0, from.1 + offset);
-                rules.store(self, word, Base::Slot(to.0), (to.1 + offset) as i32);
+                rules.store(self, word, to.0, (to.1 + offset) as i32);
             }
             return Ok(());
         }
-        let (to, size) = ((to.0, to.1 as i32), extent.size as i32);
-        let source = match from {
+        let [to, from] = [to, from].map(|place| match place {
             (Base::Slot(slot), offset) => self.frame_address(slot, offset as i32),
             (base, 0) => self.base_reg(base),
             (base, offset) => {
@@ -408,8 +428,8 @@ impl Selection<'_> {
                 rules.add_offset(self, sum, base, offset as i32);
                 sum
             }
-        };
-        let parts = [self.frame_address(to.0, to.1), source, self.word(size)];
+        });
+        let parts = [to, from, self.word(extent.size as i32)];
         let memcpy = Callee::Direct(self.referent(Referent::Routine("memcpy")));
         self.emit_call(memcpy, &Signature::new([Type::I32; 3], Type::Void), &parts, None, false)
     }

@@ -65,6 +65,7 @@ impl Tables {
         self.rebased.clear();
         self.transfer_slot = None;
         self.homes.clear();
+        self.replaced.clear();
         self.bases = Bases::default();
         self.base_users.clear();
         self.facts.clear();

@@ -14,6 +14,8 @@ mod boundary;
 mod derive;
 mod driver;
 mod fields;
+mod handover;
+mod lanes;
 mod linking;
 mod patterns;
 mod selection;
@@ -22,6 +24,7 @@ pub use abi::*;
 pub use atomic::by_update;
 pub use driver::Selector;
 pub use fields::{BitField, bit_field};
+pub use lanes::Lane;
 pub use linking::{Bases, Linking, OFFSET_TABLE, Reach, THREAD_RESOLVER};
 pub use patterns::{Base, Condition};
 pub use selection::Selection;
@@ -30,6 +33,7 @@ use crate::Error;
 use crate::ir::{self, Block, Features, Signature, Value};
 use crate::legalize::Native;
 use crate::machine::{Operand, Target, VReg};
+use crate::regs::{Class, Reg};
 
 /// A target's selection rules and calling convention.
 pub trait Rules: Target + Linking {
@@ -57,6 +61,11 @@ pub trait Rules: Target + Linking {
     /// Emits what must follow the entry, such as the stores of a variadic function's register arguments. It is called
     /// after the rest of the function is selected.
     fn enter(&self, _cx: &mut Selection<'_>) {}
+
+    /// The registers in which a variadic function with this assignment may find further arguments.
+    fn unnamed_registers(&self, _own: &Assignment) -> Vec<(Reg, Class)> {
+        Vec::new()
+    }
 
     /// Emits an aligned load of a value of any class from any offset.
     fn load(&self, cx: &mut Selection<'_>, to: VReg, base: Base, offset: i32);

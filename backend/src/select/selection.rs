@@ -51,6 +51,8 @@ pub(super) struct Tables {
     pub emitted: Vec<InstId>,
     /// Where the function's own arguments and result are.
     pub own: Assignment,
+    /// For each part of its arguments, whether a `musttail` call overwrites its place; empty if none does.
+    pub replaced: Vec<bool>,
     pub call: Assignment,
     pub transfer_slot: Option<Slot>,
     /// The slots of values that no register holds; under `None`, one that all may pass through.

@@ -1,8 +1,8 @@
-//! Signatures, calls and returns. A function calls only those made before it, so there is no recursion.
+//! Signatures, calls and returns. A function calls those made before it, and a few times in a run itself.
 
 use affirm_backend::ir::{
-    Align, Arch, CallFlags, Convention, Definition, Extension, Extent, Function, Linkage, Op, Param, Passing, Place,
-    Signature, Symbol, Tail, Type, Value,
+    Access, Align, Arch, BinaryOp, CallFlags, Convention, Definition, Extension, Extent, Function, Initializer,
+    IntCond, Linkage, Op, Param, Passing, Place, Signature, Symbol, Tail, Type, Value, Variable,
 };
 
 use super::Program;
@@ -71,12 +71,24 @@ impl Program {
             (5..=7, Some(earlier)) => signature.result = earlier.result,
             _ => signature.result = self.param(dice, linkage),
         }
-        // With NEON, on ia32 and on MIPS, the C convention passes vectors in ways that the back end refuses.
-        let refuses_vectors = self.features.neon || matches!(self.module.arch, Arch::Ia32 | Arch::Mips | Arch::Mipsel);
+        // On MIPS the C convention packs vectors into words, which clang does itself and the back end refuses.
+        let refuses_vectors = matches!(self.module.arch, Arch::Mips | Arch::Mipsel);
         if linkage.is_local() && (dice.one_in(2) || refuses_vectors && signature.vector().is_some()) {
             signature.convention = Convention::Fast;
         }
         signature
+    }
+
+    /// Cuts a signature short with `...`, and gives the types of the arguments that are to follow.
+    pub fn make_variadic(&self, dice: &mut Dice, signature: &mut Signature) -> Vec<Type> {
+        signature.params.truncate(dice.within(1..=5) as usize);
+        signature.params.retain(|param| is_c_type(param.ty));
+        if !is_c_type(signature.result.ty) {
+            signature.result = Param::new(Type::Void);
+        }
+        (signature.fixed_params, signature.convention) = (Some(signature.params.len() as u32), Convention::C);
+        let count = dice.within(self.recipe.params.clone());
+        (0..count).map(|_| dice.pick(&[Type::I32, Type::F64, Type::I64])).collect()
     }
 
     fn signature_of(&self, symbol: Symbol) -> &Signature {
@@ -108,8 +120,7 @@ impl Body<'_, '_> {
             let base = self.function.param(index);
             match self.function.signature.params[index].passing {
                 Passing::Value => self.offer(base),
-                passing @ (Passing::Copy(extent) | Passing::Result(extent)) => {
-                    self.has_locals |= matches!(passing, Passing::Copy(_));
+                Passing::Copy(extent) | Passing::Result(extent) => {
                     self.regions.push(Region { base, extent, content: Content::Bytes });
                 }
             }
@@ -123,7 +134,29 @@ impl Body<'_, '_> {
         self.dice.pick_where(&program.callees, suits).copied()
     }
 
+    /// Calls the function itself, unless this call has been made twice in the run.
+    fn recurse(&mut self) {
+        let variable = Variable { size: 4, initializer: Some(Initializer::default()), ..Variable::default() };
+        let name = format!("depth{}", self.program.module.symbols.len());
+        let counter = self.program.add_variable(name, Linkage::Internal, Align::WORD, variable);
+        let (counter, access) = (self.address_of(counter, 0), Access::plain(Align::WORD));
+        let count = self.emit(Op::Load(access), Type::I32, &[counter]);
+        let (more, descends) = (self.immediate(BinaryOp::Add, count, 1u32), self.compare_with(IntCond::Ult, count, 2));
+        let (deeper, after, scope) = (self.function.add_block(), self.function.add_block(), self.scope());
+        self.terminate(Op::Branch, &[descends], &[deeper, after]);
+        self.block = deeper;
+        self.emit(Op::Store(access), Type::Void, &[more, counter]);
+        self.call_and_offer(Callee { symbol: self.symbol, cost: 0 });
+        self.settle(scope);
+        self.forget(scope);
+        self.terminate(Op::Jump, &[], &[after]);
+        self.block = after;
+    }
+
     pub fn call_statement(&mut self) {
+        if self.dice.one_in(16) {
+            return self.recurse();
+        }
         let known = self.callee(|_| true).filter(|_| !self.dice.one_in(4));
         let callee = known.unwrap_or_else(|| self.program.declare(self.dice));
         self.call_and_offer(callee);
@@ -141,13 +174,17 @@ impl Body<'_, '_> {
         self.cost += self.repeats * callee.cost;
         let mut signature = self.program.signature_of(callee.symbol).clone();
         let mut args = vec![self.call_target(callee.symbol, &signature)];
-        if signature.fixed_params.is_some() {
+        if let Some((_, types)) = self.program.unnamed.iter().find(|unnamed| unnamed.0 == callee.symbol) {
+            signature.params.extend(types.iter().copied().map(Param::new));
+        } else if signature.fixed_params.is_some() {
             for _ in 0..self.dice.within(self.program.recipe.params.clone()) {
                 let promoted = self.type_where(|ty| is_c_type(ty) && ty.bits() >= 32 && ty != Type::F32);
                 signature.params.push(Param::new(promoted));
             }
         }
-        args.extend(signature.params.iter().map(|param| match param.passing {
+        args.extend(signature.params.iter().enumerate().map(|(index, param)| match param.passing {
+            Passing::Result(_) if tail == Tail::Must => self.function.param(index),
+            _ if tail == Tail::Must && self.dice.one_in(3) => self.function.param(index),
             Passing::Value if self.dice.one_in(5) => self.any_constant(param.ty),
             Passing::Value | Passing::Copy(_) | Passing::Result(_) => self.value(param.ty),
         }));
@@ -163,7 +200,9 @@ impl Body<'_, '_> {
         if !self.dice.one_in(4) {
             return direct;
         }
-        let other = self.callee(|other| other == signature).map_or(symbol, |other| other.symbol);
+        let other = self
+            .callee(|other| other == signature && other.fixed_params.is_none())
+            .map_or(symbol, |other| other.symbol);
         if other == symbol || self.dice.one_in(2) {
             return self.table_lookup(&[symbol, other].map(|symbol| (Place::Symbol(symbol), 0)));
         }
@@ -177,7 +216,13 @@ impl Body<'_, '_> {
         // Inside a loop, stack memory that is not made yet may reach this point in a later round.
         let may_hand_over = !self.has_locals && (is_last || self.repeats == 1);
         let heir = self.callee(|signature| signature.result == result).filter(|_| may_hand_over && self.dice.one_in(2));
-        let value = if let Some(heir) = heir {
+        // With `fastcc`, ia32 may have no register left for the target.
+        let own = Some(self.function.signature.clone()).filter(|own| may_hand_over && own.convention == Convention::C);
+        let twin = own.and_then(|own| self.callee(|signature| *signature == own && own.fixed_params.is_none()));
+        let value = if let Some(twin) = twin.filter(|_| !self.dice.one_in(4)) {
+            self.settle(scope);
+            self.call(twin, Tail::Must)
+        } else if let Some(heir) = heir {
             self.settle(scope);
             self.call(heir, Tail::May)
         } else {

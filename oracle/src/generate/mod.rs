@@ -20,10 +20,11 @@ mod options;
 mod profile;
 mod setjmp;
 pub mod sweep;
+mod variadic;
 
 use affirm_backend::ir::{
     Aggregate, AggregateId, Align, Arch, Attributes, Definition, Features, Function, Initializer, Linkage, Module,
-    Symbol, SymbolData, Variable,
+    Symbol, SymbolData, Type, Variable,
 };
 use cranelift_entity::PrimaryMap;
 use serde::{Deserialize, Serialize};
@@ -118,6 +119,8 @@ struct Program {
     aggregates: PrimaryMap<AggregateId, Aggregate>,
     variables: Vec<Region<Symbol>>,
     callees: Vec<Callee>,
+    /// The variadic functions that are defined, with the types of the unnamed arguments that they read.
+    unnamed: Vec<(Symbol, Vec<Type>)>,
     /// Local functions that nothing calls yet.
     uncalled: Vec<Callee>,
     /// The variable that values are written to in order to be compared.
@@ -142,6 +145,7 @@ impl Program {
             aggregates: PrimaryMap::new(),
             variables: Vec::new(),
             callees: Vec::new(),
+            unnamed: Vec::new(),
             uncalled: Vec::new(),
             results,
             results_size: 0,
@@ -171,13 +175,17 @@ impl Program {
     }
 
     fn add_function(&mut self, dice: &mut Dice, name: String, linkage: Linkage, budget: u32, is_last: bool) {
-        let mut function = Function::new(self.signature(dice, linkage));
+        let mut signature = self.signature(dice, linkage);
+        let unnamed = (linkage.is_local() && dice.one_in(5)).then(|| self.make_variadic(dice, &mut signature));
+        let mut function = Function::new(signature);
         function.aggregates.clone_from(&self.aggregates);
         function.attributes = Attributes { features: self.features, ..Attributes::default() };
-        let symbol = self.add_symbol(name, linkage, Definition::Variable(Variable::default()));
+        let symbol = self.add_symbol(name, linkage, Definition::Function(Box::new(function.clone())));
+        self.unnamed.extend(unnamed.clone().map(|types| (symbol, types)));
         let mut body = Body::new(dice, self, symbol, function, budget);
         let scope = body.scope();
         body.receive();
+        unnamed.inspect(|types| body.receive_unnamed(types));
         body.statements(budget / 2);
         while let Some(&callee) = body.program.uncalled.last().filter(|_| is_last) {
             body.call_and_offer(callee);

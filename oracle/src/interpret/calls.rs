@@ -2,7 +2,9 @@
 
 use std::slice;
 
-use affirm_backend::ir::{Align, Extension, Function, Param, Passing, Signature, SignatureId, Symbol, Type, Value};
+use affirm_backend::ir::{
+    Align, Extension, Function, Op, Param, Passing, Signature, SignatureId, Symbol, Tail, Type, Value,
+};
 use cranelift_entity::EntityRef;
 
 use super::cell::{Cell, Cells, cell_count, scalar_types, scalars};
@@ -170,7 +172,9 @@ impl<'a> Run<'a> {
         }
         // Constant arguments take no cells of the caller's frame, but they do take stack.
         self.deepen(16 * arguments.len() as u32);
-        if signature.fixed_params.is_some() {
+        if matches!(self.program.steps[self.next - 1].op, Op::Call(_, flags) if flags.tail == Tail::Must) {
+            frame.variadic_arguments = self.frames[self.frames.len() - 1].variadic_arguments;
+        } else if signature.fixed_params.is_some() {
             frame.variadic_arguments = self.lay_out_variadic(&signature.params[fixed..], &arguments[fixed..])?;
         }
         self.start(frame)

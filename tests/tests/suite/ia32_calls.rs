@@ -93,9 +93,9 @@ fn calls_to_and_from_the_code_of_llc_keep_their_values() -> Result<()> {
 }
 
 #[test]
-fn a_vector_is_refused_in_the_c_convention_and_passed_in_fastcc() {
-    let function = |convention| format!("define {convention} <4 x i32> @same(<4 x i32> %a) {{ ret <4 x i32> %a }}");
+fn a_vector_of_odd_lanes_is_refused_in_the_c_convention_and_passed_in_fastcc() {
+    let function = |convention| format!("define {convention} <4 x i3> @same(<4 x i3> %a) {{ ret <4 x i3> %a }}");
     let refusal = by_affirm(&function("ccc")).unwrap_err();
-    assert_eq!(refusal.to_string(), "passing `<4 x i32>` in SSE registers is not supported");
+    assert_eq!(refusal.to_string(), "passing `<4 x i3>` in vector registers is not supported");
     assert!(by_affirm(&function("fastcc")).is_ok());
 }

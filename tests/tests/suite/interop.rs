@@ -83,3 +83,49 @@ fn long_double_gives_what_it_gives_in_the_code_of_gcc_and_llc() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+#[ignore = "needs clang, llc, the cross gccs and qemu-user"]
+fn vectors_pass_to_and_from_the_code_of_gcc_and_llc() -> Result<()> {
+    for (arch, flag) in [(Arch::Ia32, "-msse2"), (Arch::Arm, "-mfpu=neon")] {
+        let program = Program { name: "vectors", arch, flags: &[flag, "-O1"] };
+        [Maker::Llc, Maker::Gcc].into_iter().try_for_each(|other| program.agrees_with(other))?;
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs clang, llc, the cross gccs and qemu-user"]
+fn the_frames_of_callers_are_found_through_the_code_of_llc() -> Result<()> {
+    let program = |arch| Program { name: "callers", arch, flags: &["-fno-omit-frame-pointer"] };
+    [Arch::Ia32, Arch::Arm, Arch::Ppc32].into_iter().try_for_each(|arch| program(arch).agrees_with(Maker::Llc))
+}
+
+/// Passes on its unnamed arguments, after a call that destroys the registers which they have come in.
+const THUNK: &str = r#"
+@format = constant [31 x i8] c"%d %g %lld %d %d %g %d %d %d \0A\00"
+declare i32 @printf(ptr, ...)
+declare i32 @puts(ptr)
+define i32 @thunk(ptr %ignored, ...) {
+  call i32 @puts(ptr @format)
+  %r = musttail call i32 (ptr, ...) @printf(ptr @format, ...)
+  ret i32 %r
+}
+define i32 @main() {
+  call i32 (ptr, ...) @thunk(ptr null, i32 1, double 2.5, i64 3, i32 4, i32 5, double 6.5, i32 7, i32 8, i32 9)
+  ret i32 0
+}
+"#;
+
+#[test]
+#[ignore = "needs the cross gccs and qemu-user"]
+fn a_variadic_tail_call_passes_unnamed_arguments_on_to_the_c_library() -> Result<()> {
+    let directory = tempfile::tempdir()?;
+    let (object, executable) = (directory.path().join("thunk.o"), directory.path().join("thunk"));
+    for arch in Arch::ALL {
+        fs::write(&object, Compiler::new(arch, &Options::default())?.object(&llvm::read(THUNK, Some(arch))?)?.bytes)?;
+        Toolchain::of(arch).link(std::slice::from_ref(&object), &executable)?;
+        assert_eq!(Toolchain::of(arch).run(&executable)?.lines().last(), Some("1 2.5 3 4 5 6.5 7 8 9 "), "on {arch}");
+    }
+    Ok(())
+}

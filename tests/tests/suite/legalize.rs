@@ -61,7 +61,7 @@ fn legalized(module: &Module, native: &Native) -> Result<Module> {
     let (mut legalizer, mut legal) = (Legalizer::default(), module.clone());
     for (symbol, function) in module.defined_functions() {
         let name = &module.symbols[symbol].name;
-        let function = legalizer.run(module, function, native)?;
+        let function = legalizer.run(module, function, native);
         ir::verify(function, module).with_context(|| format!("@{name}"))?;
         ensure_legal(function, native).with_context(|| format!("@{name}"))?;
         legal.symbols[symbol].definition = Definition::Function(Box::new(function.clone()));
@@ -346,7 +346,7 @@ fn loops_make_ten_trips_and_cold_paths_are_rare() -> Result<()> {
     let module = llvm::read(text, Some(Arch::Arm))?;
     let mut legalizer = Legalizer::default();
     let (_, function) = module.defined_functions().next().context("no function")?;
-    let legal = legalizer.run(&module, function, &machine(Arch::Arm, 0))?.clone();
+    let legal = legalizer.run(&module, function, &machine(Arch::Arm, 0)).clone();
     let frequencies = legalizer.frequencies();
     let ending_in = |op| legal.blocks.values().position(|block| block.insts.iter().any(|&value| legal[value].op == op));
     assert!(frequencies[ending_in(Op::Unreachable).context("no cold block")?] < 0.001);

@@ -317,10 +317,12 @@ impl Body<'_, '_> {
 
     fn call(&mut self, signature: &Signature, flags: CallFlags, args: &[Value]) -> String {
         let (function, callee) = (self.function, self.pointer(args[0]));
-        let passed = commas(signature.params.iter().zip(&args[1..]).map(|(param, &arg)| {
+        let unnamed = signature.fixed_params.filter(|_| flags.tail == Tail::Must).map(|_| "...".to_string());
+        let named = signature.params.iter().zip(&args[1..]).map(|(param, &arg)| {
             let arg = if passed_type(param) == Type::Ptr { self.pointer(arg) } else { self.operand(arg) };
             format!("{} {arg}", parameter(function, param))
-        }));
+        });
+        let passed = commas(named.chain(unnamed));
         let mut ty = function.type_name(signature.result.ty);
         if let Some(fixed) = signature.fixed_params {
             let fixed = signature.params[..fixed as usize].iter().map(|param| function.type_name(passed_type(param)));

@@ -39,7 +39,7 @@ impl<'t> Parser<'_, 't> {
         let fixed_params = self.fixed_params()?;
         let callee = self.callee()?;
         let mut arguments = std::mem::take(&mut self.body.arguments);
-        self.arguments(&callee, &mut arguments)?;
+        self.arguments(&callee, tail == Tail::Must && fixed_params.is_some(), &mut arguments)?;
         let mut attributes = FunctionAttributes::default();
         self.function_attributes(&mut attributes)?;
         if self.input.peek() == b'[' {
@@ -132,7 +132,8 @@ impl<'t> Parser<'_, 't> {
         self.input.raw_string().map(Callee::Barrier)
     }
 
-    fn arguments(&mut self, callee: &Callee, arguments: &mut Arguments) -> Parse<()> {
+    /// A variadic `musttail` call `forwards` its caller's unnamed arguments, and says so by ending its own in `...`.
+    fn arguments(&mut self, callee: &Callee, forwards: bool, arguments: &mut Arguments) -> Parse<()> {
         arguments.values.clear();
         arguments.params.clear();
         arguments.condition = None;
@@ -143,8 +144,11 @@ impl<'t> Parser<'_, 't> {
         self.body.wants_thread_local_symbol = matches!(callee, Callee::Intrinsic(Builtin::Op(THREAD_LOCAL), _));
         self.input.expect(b'(')?;
         let result = self.list(b')', |parser| {
+            if forwards && parser.input.eat_word(b"...") {
+                return Ok(());
+            }
             if parser.input.is_at(b"...") {
-                return fail(parser.input.offset, "forwarding variadic arguments is not supported");
+                return fail(parser.input.offset, "only a variadic `musttail` call can forward `...`");
             }
             if matches!(callee, Callee::Intrinsic(..)) && parser.input.eat_word(b"metadata") {
                 let named = text(&mut { parser.input }).and_then(|word| FLOAT_CONDITIONS.meaning(word));

@@ -6,9 +6,12 @@ use super::library::Routine;
 use super::masked::Spread;
 use super::{Parse, Parser, fail};
 use crate::ir::{
-    Access, Align, BinaryOp, CastOp, Flags, IntCond, Intrinsic, Lane, Op, Symbol, Transfer, Type, UnaryOp, Value,
+    Access, Align, Arch, BinaryOp, CastOp, Flags, IntCond, Intrinsic, Lane, Op, Symbol, Transfer, Type, UnaryOp, Value,
 };
 use crate::llvm::spelling::{INTRINSICS, OPCODES};
+
+/// The most callers up that a frame or return address is looked for.
+const DEEPEST_FRAME: u64 = 255;
 
 /// What becomes of a call of an intrinsic.
 #[derive(Clone, Copy)]
@@ -166,13 +169,11 @@ impl Parser<'_, '_> {
                 let flags = if self.op(*promise) == Op::Const(1) { Flags::NO_EDGE_CASE } else { Flags::NONE };
                 (op.with_flags(flags), &args[..1])
             }
-            (Op::Intrinsic(Intrinsic::FrameAddress | Intrinsic::ReturnAddress), [depth]) => {
-                // No chain of frames is kept, and LLVM defines null as the answer for a frame that cannot be found.
-                if self.op(*depth) != Op::Const(0) {
-                    return Some(self.zero(Type::Ptr));
-                }
-                (op, &[][..])
-            }
+            (Op::Intrinsic(Intrinsic::FrameAddress | Intrinsic::ReturnAddress), [depth]) => match self.op(*depth) {
+                Op::Const(0) => (op, &[][..]),
+                Op::Const(depth) => return Some(self.caller_address(op, depth)),
+                _ => return None,
+            },
             (Op::Intrinsic(Intrinsic::Trap), _) => (op, &[][..]),
             // The verifier lets an `i32` stand for an address, which the text may not.
             (Op::Intrinsic(_), _) if ty == Type::I32 || args.iter().any(|&arg| self.type_of(arg) != Type::Ptr) => {
@@ -181,6 +182,31 @@ impl Parser<'_, '_> {
             _ => (op, args),
         };
         Some(self.emit(op, ty, args))
+    }
+
+    /// Follows the chain of frames. Each starts with the address of the one before, and then a return address: its own
+    /// function's, or on PowerPC its callee's.
+    fn caller_address(&mut self, op: Op, depth: u64) -> Value {
+        const LOAD: Op = Op::Load(Access { align: Align::WORD, volatile: true, ordering: None });
+        let (arch, wants_return) = (self.context.module.arch, op == Op::Intrinsic(Intrinsic::ReturnAddress));
+        // MIPS keeps no chain, and LLVM defines null as the answer for a frame that cannot be found.
+        if matches!(arch, Arch::Mips | Arch::Mipsel) || depth > DEEPEST_FRAME {
+            return self.zero(Type::Ptr);
+        }
+        let mut frame = self.emit(Op::Intrinsic(Intrinsic::FrameAddress), Type::Ptr, &[]);
+        if arch == Arch::Ppc32 {
+            // The frame pointer, for which there is now a frame, need not point at the back chain.
+            frame = self.emit(Op::Intrinsic(Intrinsic::StackSave), Type::Ptr, &[]);
+        }
+        for _ in 0..depth + u64::from(wants_return && arch == Arch::Ppc32) {
+            frame = self.emit(LOAD, Type::Ptr, &[frame]);
+        }
+        if !wants_return {
+            return frame;
+        }
+        let word = self.scalar(Type::I32, 4);
+        let place = self.emit(Op::PtrAdd, Type::Ptr, &[frame, word]);
+        self.emit(LOAD, Type::Ptr, &[place])
     }
 
     pub(super) fn binary(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {

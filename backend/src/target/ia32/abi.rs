@@ -7,11 +7,11 @@ use super::address::join;
 use super::format::Piece;
 use super::insts::*;
 use super::regs::{EAX, EBX, ECX, EDX, XMM};
-use super::x87;
+use super::{vectors, x87};
 use crate::ir::{Convention, Extent, Function, Passing, Signature, Type};
 use crate::machine::{Operand, VReg};
 use crate::regs::Reg;
-use crate::select::{Assignment, CallSite, Callee, Home, Placement, Selection};
+use crate::select::{Assignment, CallSite, Callee, Home, Lane, Placement, Selection};
 
 /// The registers of arguments and results, which are also all the words that a call destroys.
 const WORDS: [Reg; 3] = [EAX, EDX, ECX];
@@ -33,20 +33,21 @@ impl Registers {
 }
 
 pub fn assign(function: &Function, signature: &Signature, out: &mut Assignment) -> Result<(), String> {
-    if signature.convention != Convention::Fast
-        && let Some(vector) = signature.vector()
-    {
-        return Err(format!("passing `{}` in SSE registers is not supported", function.type_name(vector)));
-    }
+    let is_packed =
+        |ty| if signature.convention == Convention::Fast { Ok(false) } else { Lane::is_packed(function, ty) };
     let is_variadic = signature.fixed_params.is_some();
     let is_fast = signature.convention == Convention::Fast && !is_variadic;
     let mut registers = Registers::new(is_fast);
-    let mut home = |out: &mut Assignment, part: Type, in_register: bool| {
+    let home = |registers: &mut Registers, out: &mut Assignment, part: Type, in_register: bool| {
         let register = if is_fast || in_register && !is_variadic { registers.take(part) } else { None };
         register.unwrap_or_else(|| Home::Stack(out.take_stack(part.bits() / 8, 4)))
     };
-    if !assign_result(function, signature, is_fast, out) {
-        out.result_address = Some(home(out, Type::I32, false));
+    let fits = match is_packed(signature.result.ty)? {
+        true => vectors::assign_result(signature.result.ty, out),
+        false => assign_result(function, signature, is_fast, out),
+    };
+    if !fits {
+        out.result_address = Some(home(&mut registers, out, Type::I32, false));
     }
     for param in &signature.params {
         if let Passing::Copy(Extent { size, align }) = param.passing {
@@ -54,8 +55,13 @@ pub fn assign(function: &Function, signature: &Signature, out: &mut Assignment) 
             out.arguments.push(Placement::Bytes { regs: &[], offset });
             continue;
         }
+        if is_packed(param.ty)? {
+            registers.floats = if is_variadic { &[] } else { registers.floats };
+            vectors::assign_argument(param.ty, &mut registers.floats, out);
+            continue;
+        }
         function.for_each_part(param.ty, &mut |part| {
-            let home = home(out, part, param.in_register);
+            let home = home(&mut registers, out, part, param.in_register);
             out.arguments.push(Placement::Whole(home));
         });
     }
@@ -65,7 +71,7 @@ pub fn assign(function: &Function, signature: &Signature, out: &mut Assignment) 
         let is_first_on_stack = out.result_address.is_some() || sret == Some(0) && !signature.params[0].in_register;
         out.callee_pops = if is_first_on_stack { 4 } else { 0 };
     }
-    out.stores_downwards = true;
+    out.stores_downwards = !out.has_vectors;
     out.leaves_no_tail_register = registers.words.is_empty();
     Ok(())
 }
@@ -112,7 +118,7 @@ pub fn call(cx: &mut Selection<'_>, call: &CallSite<'_>) {
         (Callee::Indirect(target), true) => (TAIL_VIA, Operand::read(target).fixed(ECX)),
         (Callee::Indirect(target), false) => (CALL_VIA, Operand::read(target).or_slot()),
     };
-    let opcode = if call.assignment.callee_pops > 0 { CALL_POPPING } else { opcode };
+    let opcode = if call.assignment.callee_pops > 0 && !call.is_tail { CALL_POPPING } else { opcode };
     cx.emit(opcode, &join([&[target], table.as_slice(), &call.operands]));
     for parts in x87::values(cx, &call.special) {
         x87::pop(cx, parts, None);

@@ -242,6 +242,7 @@ rows! {
     MOVD_IN = "movd", XMM_FROM_WORD, 0x66_0f6e, PLAIN.latency(2) => MOVD_IN_LOAD: XMM_LOAD;
     MOVD_OUT = "movd", place_first(&[Register(Word), Register(Xmm)]), 0x66_0f7e, PLAIN.latency(2);
     PUNPCKLDQ = "punpckldq", PACKED, 0x66_0f62, PLAIN;
+    PUNPCKLQDQ = "punpcklqdq", PACKED, 0x66_0f6c, PLAIN;
     PSHUFD = "pshufd", register_first(&[Register(Xmm), Register(Xmm), Count]), 0x66_0f70, PLAIN;
     ZERO_XMM = "xorps", register_first(&[Twice(Xmm)]), 0x0f57, PLAIN;
     ANDPS = "andps", PACKED, 0x0f54, PLAIN, COMMUTES;

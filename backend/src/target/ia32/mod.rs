@@ -17,6 +17,7 @@ mod regs;
 mod select;
 mod store;
 mod unwind;
+mod vectors;
 mod x87;
 
 use std::fmt;
@@ -98,6 +99,9 @@ impl Target for Ia32 {
     }
 
     fn polish(&self, function: &mut Function, buffer: &mut Vec<InstId>) {
+        if function.frame.passes_vectors {
+            vectors::join_halves(function, buffer);
+        }
         polish::polish(function, buffer);
     }
 

@@ -43,7 +43,7 @@ const ROWS: &[(&str, &str)] = &[
     ("MOVSS_STORE MOVSD_STORE", "memory x"),
     ("MOVD_IN+ CVTSI2SS+ CVTSI2SD+", "x r/slot"),
     ("MOVD_OUT", "r x"),
-    ("PUNPCKLDQ ANDPS ANDNPS ORPS XORPS", "x = x"),
+    ("PUNPCKLDQ PUNPCKLQDQ ANDPS ANDNPS ORPS XORPS", "x = x"),
     ("CMPSS+ CMPSD+", "x = x/slot lanes"),
     ("STORE_HIGH", "memory b"),
     ("PSHUFD", "x x lanes"),

@@ -17,6 +17,7 @@ use crate::Error;
 use crate::ir::{self, Align, BinaryOp, Block, CastOp, Extension, Features, Intrinsic, Op, Signature, Type, Value};
 use crate::legalize::{Atomics, Indexing, Native, Stepping};
 use crate::machine::{Alias, Constant, Memory, Opcode, Operand, Slot, VReg};
+use crate::regs::{Class, Reg};
 use crate::select::{Assignment, Base, CallSite, Callee, Condition, Rules, Selection};
 
 const ALIGNED: Memory = Memory { align: Align::WORD, alias: Alias::Any };
@@ -123,12 +124,16 @@ impl Rules for Arm {
         cx.emit(RETURN, uses);
     }
 
+    fn unnamed_registers(&self, own: &Assignment) -> Vec<(Reg, Class)> {
+        abi::CORE[own.registers_taken[0] as usize..].iter().map(|&reg| (reg, GPR)).collect()
+    }
+
     fn enter(&self, cx: &mut Selection<'_>) {
         // Only `va_start` asks for a prefix while argument registers are left.
         if cx.function.frame.argument_prefix != 0 {
-            let unnamed = &abi::CORE[cx.own_assignment().registers_taken[0] as usize..];
-            for (&reg, offset) in unnamed.iter().zip((-4 * unnamed.len() as i32..).step_by(4)) {
-                let word = cx.incoming(reg, GPR);
+            let unnamed = self.unnamed_registers(cx.own_assignment());
+            for (&(reg, class), offset) in unnamed.iter().zip((-4 * unnamed.len() as i32..).step_by(4)) {
+                let word = cx.incoming(reg, class);
                 self.store(cx, word, Base::Slot(Slot::INCOMING), offset);
             }
         }

@@ -16,6 +16,7 @@ use crate::Error;
 use crate::ir::{self, Align, BinaryOp, Block, Features, Intrinsic, Op, Signature, Type, Value};
 use crate::legalize::Native;
 use crate::machine::{Alias, Constant, Memory, Opcode, Operand, RegOperand, Slot, VReg};
+use crate::regs::{Class, Reg};
 use crate::select::{Assignment, Base, CallSite, Callee, Condition, Rules, Selection};
 
 const ALIGNED: Memory = Memory { align: Align::WORD, alias: Alias::Any };
@@ -103,10 +104,15 @@ impl Rules for Mips {
         emit_leading(cx, RETURN, Operand::Absent, uses);
     }
 
+    fn unnamed_registers(&self, own: &Assignment) -> Vec<(Reg, Class)> {
+        abi::ARGUMENTS[own.registers_taken[0] as usize..].iter().map(|&reg| (reg, GPR)).collect()
+    }
+
     fn enter(&self, cx: &mut Selection<'_>) {
         if cx.ir.signature.fixed_params.is_some() {
-            for (index, &reg) in (0..).zip(&abi::ARGUMENTS).skip(cx.own_assignment().registers_taken[0] as usize) {
-                let word = cx.incoming(reg, GPR);
+            let own = cx.own_assignment();
+            for (index, (reg, class)) in (own.registers_taken[0] as i32..).zip(self.unnamed_registers(own)) {
+                let word = cx.incoming(reg, class);
                 self.store(cx, word, Base::Slot(Slot::INCOMING), 4 * index);
             }
         }

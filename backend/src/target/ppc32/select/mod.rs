@@ -19,6 +19,7 @@ use crate::Error;
 use crate::ir::{self, Align, BinaryOp, Block, CastOp, Features, Intrinsic, Op, Signature, Type, UnaryOp, Value};
 use crate::legalize::{Indexing, Native, Stepping};
 use crate::machine::{Alias, Constant, Inst, Memory, Opcode, Operand, Slot, VReg};
+use crate::regs::{Class, Reg};
 use crate::select::{Assignment, Base, CallSite, Callee, Condition, Rules, Selection};
 
 const ALIGNED: Memory = Memory { align: Align::WORD, alias: Alias::Any };
@@ -100,7 +101,8 @@ impl Rules for Ppc32 {
     }
 
     fn call(&self, cx: &mut Selection<'_>, call: &CallSite<'_>) {
-        let has_floats = call.assignment.registers_taken[1] != 0;
+        // A tail call may pass on floats that its function has been given.
+        let has_floats = call.assignment.registers_taken[1] != 0 || call.is_tail;
         let flag = call.signature.fixed_params.map(|_| if has_floats { CRSET } else { CRCLR });
         let mut operands = SmallVec::<[Operand; 16]>::new();
         match call.callee {
@@ -129,16 +131,22 @@ impl Rules for Ppc32 {
         cx.emit(BLR, uses);
     }
 
+    fn unnamed_registers(&self, own: &Assignment) -> Vec<(Reg, Class)> {
+        let [words, floats] = own.registers_taken.map(|taken| taken..REGISTER_COUNT);
+        let floats = floats.map(|index| (abi::float_register(index), DOUBLE));
+        words.map(|index| (abi::word_register(index), GPR)).chain(floats).collect()
+    }
+
     fn enter(&self, cx: &mut Selection<'_>) {
         // Only `va_start` asks for a prefix.
         if cx.function.frame.argument_prefix == 0 {
             return;
         }
-        let [words, floats] = cx.own_assignment().registers_taken;
-        let words = (words..REGISTER_COUNT).map(|index| (abi::word_register(index), GPR, 4 * index));
-        let floats =
-            (floats..REGISTER_COUNT).map(|index| (abi::float_register(index), DOUBLE, 4 * REGISTER_COUNT + 8 * index));
-        for (reg, class, offset) in words.chain(floats) {
+        for (reg, class) in self.unnamed_registers(cx.own_assignment()) {
+            let offset = match class {
+                GPR => 4 * u32::from(reg.0 - abi::word_register(0).0),
+                _ => 4 * REGISTER_COUNT + 8 * u32::from(reg.0 - abi::float_register(0).0),
+            };
             let unnamed = cx.incoming(reg, class);
             self.store(cx, unnamed, Base::Slot(Slot::INCOMING), offset as i32 - SAVE_AREA_SIZE as i32);
         }
