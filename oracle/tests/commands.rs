@@ -266,3 +266,14 @@ fn a_saved_failure_comes_with_its_page() {
     let page = desk.read("small.html");
     assert!(page.contains(r#""stage":"legal""#) && page.contains("larger than the limit"), "{page}");
 }
+
+#[test]
+#[ignore = "needs llc-19"]
+fn the_sign_of_a_long_doubles_zero_half_is_no_false_alarm() {
+    let text = "; run: f() == -14.0
+        define ppc_fp128 @f() {
+          %r = fsub ppc_fp128 0xM00000000000000000000000000000000, 0xM402C0000000000000000000000000000
+          ret ppc_fp128 %r
+        }";
+    Desk::with(text).says("check a.ll --target ppc32 --compiler 'llc-19 -filetype=obj {in} -o {out}'", 0, "1 agreed");
+}

@@ -172,7 +172,8 @@ impl Case {
         size(&self.module)
     }
 
-    /// What a run returned, if all of it is known. Any NaN counts as the one that `nan` stands for.
+    /// What a run returned, if all of it is known. Any NaN counts as the one that `nan` stands for, and a zero
+    /// of either sign in the lesser half of a `ppc_fp128` as +0.
     pub fn result(&self, run: &Run, observation: &Observation) -> Option<Argument> {
         fn gather(function: &Function, ty: Type, scalars: &mut std::slice::Iter<Scalar>) -> Option<Argument> {
             if let Some(types) = literal::member_types(function, ty) {
@@ -183,6 +184,11 @@ impl Case {
                     .map(Argument::Members);
             }
             let scalar = scalars.next()?;
+            if let (Type::DoubleDouble, [major, minor]) = (ty, &scalar.cells[..])
+                && (major.unknown, minor.unknown, minor.bits << 1) == (0, 1 << 63, 0)
+            {
+                return Some(Argument::Bits(major.bits.into()));
+            }
             if scalar.is_nan() { literal::read("nan", ty, function).ok() } else { scalar.bits().map(Argument::Bits) }
         }
         let Ending::Returned(scalars) = &observation.ending else { return None };

@@ -51,19 +51,31 @@ fn negated_if(ty: Type, cells: &[Cell], negate: Cell) -> Cells {
     }
 }
 
+/// Whether the lesser double of a `ppc_fp128` is zero. Its sign then means nothing, and libraries differ on it.
+fn has_zero_minor(ty: Type, cells: &[Cell]) -> bool {
+    ty == Type::DoubleDouble && (cells[1].bits | cells[1].unknown) << 1 == 0
+}
+
 fn decode<F: Float>(ty: Type, cells: &[Cell]) -> Option<F> {
     if float::is_nan(ty, cells) {
         return Some(F::NAN);
     }
     // Machines disagree on an x87 number whose integer bit contradicts its exponent.
     let is_canonical = ty != Type::F80 || (cells[0].bits >> 63 != 0) == (cells[1].bits & 0x7fff != 0);
-    (is_canonical && cells.iter().all(|cell| cell.unknown == 0)).then(|| F::from_bits(wide_bits(cells)))
+    let is_known = cells.iter().all(|cell| cell.unknown == 0) || cells[0].unknown == 0 && has_zero_minor(ty, cells);
+    (is_canonical && is_known).then(|| F::from_bits(wide_bits(cells)))
 }
 
 fn encode<F: Float>(ty: Type, value: Option<F>) -> Cells {
     let Some(value) = value else { return unknown_cells(ty) };
     match ty {
-        _ if !value.is_nan() => known_cells(ty, value.to_bits()),
+        _ if !value.is_nan() => {
+            let mut cells = known_cells(ty, value.to_bits());
+            if has_zero_minor(ty, &cells) {
+                cells[1].unknown = 1 << 63;
+            }
+            cells
+        }
         Type::F80 => {
             smallvec![Cell { bits: 3 << 62, unknown: u64::MAX, origins: [NAN; 2] }, Cell::partial(0x7fff, 0x8000)]
         }

@@ -127,16 +127,30 @@ impl Scratch<'_> {
         command
     }
 
-    fn sample(&self) -> Result<Vec<Mutant>> {
+    fn list(&self) -> Command {
         let mut list = self.command("cargo");
-        list.args(["mutants", "--list", "--json", "--package", "affirm-backend"]);
-        list.args(SOURCES.iter().flat_map(|glob| ["--file", glob]))
-            .args(EXCLUDED.iter().flat_map(|it| ["--exclude", it]));
-        let mut mutants: Vec<Mutant> = serde_json::from_str(&output(&mut list)?)?;
-        mutants.retain(|mutant| mutant.name.contains(&self.arguments.only));
-        ensure!(!mutants.is_empty(), "no mutant's name contains `{}`", self.arguments.only);
-        mutants.sort_by_cached_key(|mutant| digest((self.arguments.seed, &mutant.name)));
-        Ok(mutants)
+        list.args(["mutants", "--list", "--colors=never", "--package", "affirm-backend"]);
+        list
+    }
+
+    /// The names of all mutants, shuffled. Each starts with its file, line and column.
+    fn sample(&self) -> Result<Vec<String>> {
+        let mut list = self.list();
+        list.args(SOURCES.iter().flat_map(|glob| ["--file", glob]));
+        let listed = output(list.args(EXCLUDED.iter().flat_map(|glob| ["--exclude", glob])))?;
+        let mut names: Vec<_> =
+            listed.lines().filter(|it| it.contains(&self.arguments.only)).map(String::from).collect();
+        ensure!(!names.is_empty(), "no mutant's name contains `{}`", self.arguments.only);
+        names.sort_by_cached_key(|name| digest((self.arguments.seed, name)));
+        Ok(names)
+    }
+
+    /// Diffs are made one at a time, since those of all mutants would take minutes.
+    fn mutant(&self, name: &str) -> Result<Mutant> {
+        let (place, file) = name.split(' ').next().zip(name.split(':').next()).context("a mutant has no name")?;
+        let listed = output(self.list().args(["--json", "--file", file, "--re", place]))?;
+        let mutants: Vec<Mutant> = serde_json::from_str(&listed)?;
+        mutants.into_iter().find(|mutant| mutant.name == name).with_context(|| format!("`{name}` has no diff"))
     }
 
     fn build(&self) -> Result<bool> {
@@ -249,13 +263,13 @@ impl Mutants {
         let right_code = Arch::ALL.into_iter().map(|arch| Ok((arch, scratch.code(arch)?))).collect::<Result<_>>()?;
         let mut counts = BTreeMap::<Fate, usize>::new();
         print_header(&["Mutant", "Fate", "Evidence"]);
-        for mutant in &sample {
+        for name in &sample {
             if counts.range(Fate::Caught..).map(|(_, count)| count).sum::<usize>() >= self.count {
                 break;
             }
-            let (fate, evidence) = scratch.judge(mutant, &right_code)?;
+            let (fate, evidence) = scratch.judge(&scratch.mutant(name)?, &right_code)?;
             *counts.entry(fate).or_default() += 1;
-            print_row(&[&format!("`{}`", mutant.name.replace('|', "\\|")), &fate.name(), &evidence]);
+            print_row(&[&format!("`{}`", name.replace('|', "\\|")), &fate.name(), &evidence]);
         }
         println!();
         print_header(&["Fate", &format!("Mutants, drawn from {}", sample.len())]);
