@@ -204,7 +204,9 @@ impl<'a> Job<'a> {
             self.clock.lap("verify/initial");
         }
         self.recorder.iter_mut().for_each(|recorder| recorder.initial(input));
-        let legal = tools.legalizer.run(self.module, input, &self.compiler.target.native(input.attributes.features));
+        let mut native = self.compiler.target.native(input.attributes.features);
+        native.vectors.take_if(|_| !self.compiler.palette(input.attributes.features, false).holds_vectors());
+        let legal = tools.legalizer.run(self.module, input, &native);
         self.clock.lap("legal");
         if self.compiler.is_measured {
             let size = |function: &ir::Function| function.blocks.values().map(|block| block.insts.len() as u64).sum();
@@ -235,6 +237,10 @@ impl<'a> Job<'a> {
         function.frame.has_frame_pointer = attributes.frame_pointer || self.compiler.options.frame_pointer;
         selector.run(self.compiler.target, self.module, legalizer.function(), function)?;
         self.recorder.iter_mut().for_each(|recorder| recorder.selected(legalizer.function(), selector));
+        // Registers that are set aside for vectors serve other values in a function that has none.
+        let vector = self.compiler.isa().classes.vector;
+        function.features.neon =
+            function.features.neon && function.vregs.values().any(|data| Some(data.class) == vector);
         let locals =
             function.slots.values().map(|slot| u64::from(slot.extent.size) + u64::from(slot.extent.align.bytes()));
         if locals.sum::<u64>() > MAX_LOCALS {

@@ -45,7 +45,7 @@ statistics! {
     peak_words by max,
     /// Likewise for single floats.
     peak_singles by max,
-    /// Likewise for double floats.
+    /// Likewise for double floats and vectors.
     peak_doubles by max,
     /// Stores of a register to a spill slot.
     spills,

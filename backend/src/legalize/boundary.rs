@@ -59,6 +59,7 @@ impl Walk<'_> {
         }
         for (index, param) in params.iter().enumerate() {
             self.receive(Value::new(index), Value::new(index), param.extension);
+            self.pack_lanes(Value::new(index));
         }
         for signature in self.input.signatures.values() {
             self.draft.signatures.push(legal_signature(signature));

@@ -54,7 +54,10 @@ impl Walk<'_> {
     /// `is_complete` tells whether every edge to the block has been made.
     fn define_phis(&mut self, phis: &[Value], is_complete: bool) {
         let mut types: SmallVec<[Type; 16]> = SmallVec::new();
-        phis.iter().for_each(|&phi| self.visit_part_types(self.input[phi].ty, &mut |ty| types.push(ty)));
+        for &phi in phis {
+            self.visit_part_types(self.input[phi].ty, &mut |ty| types.push(ty));
+            types.extend(self.phi_registers(phi));
+        }
         let mut made = self.draft.add_phis(&types);
         for &phi in phis {
             let ty = self.input[phi].ty;
@@ -66,6 +69,9 @@ impl Walk<'_> {
                 parts.iter_mut().for_each(|part| *part = self.draft.merge(*part));
             }
             self.define(phi, &parts);
+            if let count @ 1.. = self.phi_registers(phi).len() {
+                self.define_phi_registers(phi, made.by_ref().take(count).collect());
+            }
         }
     }
 
@@ -88,6 +94,9 @@ impl Walk<'_> {
                     *top = self.draft.extend(*top, top_bits(ty.bits()), extension);
                 } else if matches!(self.input[handover.value].op, Op::Undef | Op::Poison) && ty.scalar() != Type::I1 {
                     arguments[start..].iter_mut().for_each(|part| *part = self.draft.undefined(self.draft[*part].ty));
+                }
+                if let Type::Vector(..) = ty {
+                    arguments.extend(self.phi_argument_registers(handover.value));
                 }
             }
             self.control.offers[handovers[0].to.index()].1 = self.draft.target(handovers[0].to, &arguments).arguments;

@@ -245,8 +245,8 @@ fn variable(function: &Function, shape: Shape, phi: Value) -> Option<Variable> {
 fn is_indexed(function: &Function, native: &Native, access: Value, term: Term) -> bool {
     let shifts = match (function[access].op, function.args(access)) {
         (Op::LoadNarrow(_, Narrow::Half, _) | Op::StoreNarrow(_, Narrow::Half), _) => native.indexing.half_shifts,
-        (Op::Store(_), &[value, _]) if function[value].ty.is_float() => native.indexing.float_shifts,
-        _ if function[access].ty.is_float() => native.indexing.float_shifts,
+        (Op::Store(_), &[value, _]) if function[value].ty != Type::I32 => native.indexing.float_shifts,
+        (Op::Load(_), _) if function[access].ty != Type::I32 => native.indexing.float_shifts,
         _ => native.indexing.word_shifts,
     };
     term.factor.is_none() && term.scale > 0 && term.scale.count_ones() == 1 && shifts & term.scale as u32 != 0

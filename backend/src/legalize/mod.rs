@@ -31,10 +31,11 @@ mod protect;
 mod survey;
 mod switch;
 mod tidy;
+mod vector;
 mod walk;
 mod wide;
 
-pub use native::{Atomics, Indexing, Native, Stepping};
+pub use native::{Atomics, Indexing, Native, Stepping, Vectors};
 
 use crate::ir::{Function, Module, Value};
 

@@ -1,6 +1,6 @@
 //! Legal IR: what instruction selection may rely on, and what a target says to shape it.
 //!
-//! **Types.** Values are `i1`, `i32`, `f32` or `f64`; pointers have become `i32`, in signatures too. An `i1` lives in
+//! **Types.** Values are `i1`, `i32`, `f32`, `f64` or [`Vectors`]; pointers have become `i32`, in signatures too. An `i1` lives in
 //! an integer register as 0 or 1. Any other type stands only on a `Param`, a `Call`, a `Join` or a pair operation,
 //! and such a value is used only by a `Part`, a `Call`, a `Return` or a pair operation. The operands of those last
 //! three are `Join`s whenever their type is not `i32`, `f32` or `f64`, so an `i1` or `i8` argument is a `Join` of one
@@ -34,7 +34,7 @@
 //! different successors, and a `JumpTable` or `IndirectJump` lists each successor once. A block with several
 //! predecessors has only predecessors that end in `Jump`, and only such a block has phis.
 
-use crate::ir::Align;
+use crate::ir::{Align, Op};
 
 /// What a machine does in one instruction or a short sequence of its own. Legalisation expands the rest.
 #[derive(Clone, Copy, Debug, Default)]
@@ -91,6 +91,8 @@ pub struct Native {
     pub atomics: Atomics,
     /// Whether the ABI has a full fence before a sequentially consistent load, and not after such a store.
     pub fences_lead: bool,
+    /// Its registers of 128 bits, if it has any.
+    pub vectors: Option<Vectors>,
 }
 
 /// How a machine updates memory atomically. Each kind has the `Exchange`, `Add`, `And`, `Or` and `Xor` of `i32`, and its
@@ -108,6 +110,25 @@ pub enum Atomics {
     Locking,
 }
 
+/// What a little-endian machine does with vector registers.
+///
+/// A value of 128 bits of integer lanes is then legal too, with these operations:
+/// - `Load` and `Store` at any address, `Phi`, and `Bitcast` from another such type or from a `ConstList` of two `i64`;
+/// - `InsertLane` of a word at lane 0 of `Undef`, and `ExtractLane` of a word at a constant lane;
+/// - the shuffles of [`Shuffle`](crate::select::Shuffle), and `And`, `Or`, `Xor`, `Add` and `Sub`;
+/// - `Shl` and `LShr` of lanes wider than a byte and `AShr` of halfwords and words, by one constant, or for words by a
+///   `Shuffle` that repeats the word of an `InsertLane`;
+/// - `SExt` of an `ICmp` to the width of its operands: `Eq` and `Sgt` for lanes of up to a word.
+#[derive(Clone, Copy, Debug)]
+pub struct Vectors {
+    /// Whether it has a shift, comparison or other operation, without flags, for integer lanes of that many bits.
+    pub has: fn(Op, u32) -> bool,
+    /// Whether lanes may be floats as well. That adds `InsertLane` and `ExtractLane` of them, `FAdd`, `FSub`, `FMul`,
+    /// `FDiv`, `Sqrt`, `SExt` of any `FCmp` but `One` and `Ueq`, and `SiToFp`, `FpToSi`, `FpExt` and `FpTrunc`. Two
+    /// doubles convert from and to two lanes, which come from or go to a `Shuffle`.
+    pub has_floats: bool,
+}
+
 /// What a machine's accesses add to a base register. In each mask, bit `n` stands for an index shifted left by `n`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Indexing {
@@ -115,7 +136,7 @@ pub struct Indexing {
     pub word_shifts: u32,
     /// For halfwords.
     pub half_shifts: u32,
-    /// For floats.
+    /// For floats and vectors.
     pub float_shifts: u32,
     /// Whether an access with an index takes a constant offset too.
     pub with_offset: bool,

@@ -137,10 +137,17 @@ impl Output {
     #[inline]
     fn value(&mut self, draft: &Draft, node: Value) -> Value {
         self.values[node.index()].expand().unwrap_or_else(|| {
-            let value = self.function.make(draft[node].op, draft[node].ty, &[], Position::NONE);
+            let members: SmallVec<[Value; 4]> = draft.args(node).iter().map(|&it| self.member(draft, it)).collect();
+            let value = self.function.make(draft[node].op, draft[node].ty, &members, Position::NONE);
             self.values[node.index()] = value.into();
             value
         })
+    }
+
+    /// The value of a member of a constant list.
+    #[cold]
+    fn member(&mut self, draft: &Draft, node: Value) -> Value {
+        self.value(draft, node)
     }
 
     /// Appends an operation to a block's instructions, after the operands that it repeats.

@@ -3,6 +3,7 @@
 //! A value's parts are those of [`Function::for_each_part`], except that an `i1` is a truth value and not a word.
 
 use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::control::Control;
@@ -10,6 +11,7 @@ use super::draft::{Draft, Words};
 use super::integer::{Scalar, word_count};
 use super::known::Known;
 use super::survey::Survey;
+use super::vector::Packed;
 use crate::analysis::refill;
 use crate::ir::BinaryOp::*;
 use crate::ir::{Access, Align, CastOp, Extension, Flags, Function, Intrinsic, Module, Op, Span};
@@ -34,6 +36,7 @@ pub struct Tables {
     parts: Vec<Parts>,
     pool: Vec<Value>,
     control: Control,
+    packed: FxHashMap<Value, Packed>,
 }
 
 impl Tables {
@@ -53,6 +56,8 @@ pub struct Walk<'a> {
     pub survey: &'a Survey,
     pub draft: &'a mut Draft,
     pub control: &'a mut Control,
+    /// The vectors that are in vector registers too.
+    pub packed: &'a mut FxHashMap<Value, Packed>,
     parts: &'a mut [Parts],
     pool: &'a mut Vec<Value>,
 }
@@ -66,13 +71,14 @@ impl<'a> Walk<'a> {
         module: &'a Module,
         input: &'a Function,
         survey: &'a Survey,
-        Tables { parts, pool, control }: &'a mut Tables,
+        Tables { parts, pool, control, packed }: &'a mut Tables,
         draft: &'a mut Draft,
     ) -> Walk<'a> {
         refill(parts, input.values.len(), Parts::Unmade);
         pool.clear();
+        packed.clear();
         control.reset(input.blocks.len());
-        Walk { module, input, survey, draft, control, parts, pool }
+        Walk { module, input, survey, draft, control, packed, parts, pool }
     }
 
     pub fn run(mut self) {
@@ -96,6 +102,8 @@ impl<'a> Walk<'a> {
                         self.draft.carry_to_phi(result);
                     }
                     self.parts[value.index()] = Parts::One(result, Extension::Any);
+                } else if self.may_pack(value) {
+                    self.expand_packed(value);
                 } else {
                     self.expand(value);
                 }
@@ -300,12 +308,12 @@ impl<'a> Walk<'a> {
     }
 
     /// An address, and its access with the best alignment known.
-    fn place(&mut self, address: Value, access: Access) -> (Value, Access) {
+    pub fn place(&mut self, address: Value, access: Access) -> (Value, Access) {
         let address = self.single(address);
         (address, Access { align: self.draft.alignment(address, access.align), ..access })
     }
 
-    fn expand(&mut self, value: Value) {
+    pub fn expand(&mut self, value: Value) {
         let (op, ty, args) = (self.input[value].op, self.input[value].ty, self.input.args(value));
         match op {
             Op::Load(access) | Op::Store(access) if access.ordering.is_some() => self.atomic(value, access),

@@ -37,6 +37,8 @@ pub struct ValueClasses {
     pub single: Class,
     /// `f64`.
     pub double: Class,
+    /// Vectors of 128 bits. In each order its registers are those of `single`, or apart from all others.
+    pub vector: Option<Class>,
 }
 
 impl ValueClasses {
@@ -46,6 +48,7 @@ impl ValueClasses {
         match ty {
             Type::F32 => self.single,
             Type::F64 => self.double,
+            Type::Vector(..) if let Some(vector) = self.vector => vector,
             _ => self.word,
         }
     }
@@ -181,8 +184,14 @@ impl Isa {
 
     /// The displacements at which a value of a class is spilled and reloaded.
     pub fn spill_offsets(&self, class: Class) -> Offsets {
-        let index = if class == self.classes.word { 0 } else { 1 + usize::from(class == self.classes.double) };
-        self.frame.spill_offsets[index]
+        let [word, single, double] = self.frame.spill_offsets;
+        match class {
+            _ if class == self.classes.word => word,
+            _ if class == self.classes.double => double,
+            // A vector may move as two doubles.
+            _ if Some(class) == self.classes.vector => Offsets { max: double.max - 8, ..double },
+            _ => single,
+        }
     }
 }
 

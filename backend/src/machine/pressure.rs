@@ -75,7 +75,7 @@ pub fn live_ranges(function: &Function) -> Vec<LiveRange> {
 /// Which of the three counts of a [`Pressure`] a value belongs to.
 pub fn kind(isa: &Isa, function: &Function, vreg: VReg) -> usize {
     let class = function.vregs.get(vreg).map_or(isa.classes.word, |data| data.class);
-    usize::from(class != isa.classes.word) + usize::from(class == isa.classes.double)
+    usize::from(class != isa.classes.word) + usize::from(class != isa.classes.word && class != isa.classes.single)
 }
 
 /// How many of the ranges cover each point, up to the last that any does.

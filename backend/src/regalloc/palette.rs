@@ -5,22 +5,24 @@ use std::ops::{Index, IndexMut};
 use crate::machine::{Isa, ValueClasses};
 use crate::regs::{Allowed, Class, Reg, Units};
 
-/// The three classes of values. Words overlap nothing else; singles and doubles may overlap each other.
+/// The classes of values. Singles and doubles may overlap each other; words and vectors overlap nothing else. Where
+/// vectors have the very registers of singles, they count as those.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     Double,
     Single,
     Word,
+    Vector,
 }
 
 impl Kind {
-    /// The widest first.
-    pub const ALL: [Kind; 3] = [Kind::Double, Kind::Single, Kind::Word];
+    /// The wider first, of those that overlap.
+    pub const ALL: [Kind; 4] = [Kind::Double, Kind::Single, Kind::Word, Kind::Vector];
 }
 
 /// A number of values of each kind.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Counts([u32; 3]);
+pub struct Counts([u32; 4]);
 
 impl Counts {
     /// Combines two counts kind by kind.
@@ -36,8 +38,8 @@ impl Counts {
         self
     }
 
-    fn has_floats(self) -> bool {
-        self[Kind::Single] + self[Kind::Double] > 0
+    fn has_others_than_words(self) -> bool {
+        self[Kind::Single] + self[Kind::Double] + self[Kind::Vector] > 0
     }
 }
 
@@ -81,7 +83,9 @@ impl Capacity {
     pub fn excess(&self, counts: Counts) -> &'static [Kind] {
         if counts[Kind::Word] > self.registers[Kind::Word] {
             &[Kind::Word]
-        } else if counts.has_floats() {
+        } else if counts[Kind::Vector] > self.registers[Kind::Vector] {
+            &[Kind::Vector]
+        } else if counts.has_others_than_words() {
             self.float_excess(counts)
         } else {
             &[]
@@ -106,7 +110,7 @@ impl Capacity {
     /// Whether there is room for one more value of a kind, however many there are of kinds that it does not overlap.
     pub fn has_room(&self, counts: Counts, kind: Kind) -> bool {
         match kind {
-            Kind::Word => counts[kind] < self.registers[kind],
+            Kind::Word | Kind::Vector => counts[kind] < self.registers[kind],
             _ => self.float_excess(counts.and_one(kind)).is_empty(),
         }
     }
@@ -120,7 +124,7 @@ pub type Colour = (Reg, Units);
 pub struct Palette {
     allowed: Allowed,
     classes: ValueClasses,
-    colours: [Vec<Colour>; 3],
+    colours: [Vec<Colour>; 4],
     /// What all of them hold.
     pub(super) full: Capacity,
     /// What the callee-saved ones hold.
@@ -132,8 +136,10 @@ impl Palette {
     /// The palette of these registers.
     pub fn new(isa: &Isa, allowed: Allowed) -> Palette {
         let classes = isa.classes;
-        let colours = [classes.double, classes.single, classes.word]
-            .map(|class| allowed.order(class).iter().map(|&reg| (reg, isa.bank.units(reg))).collect());
+        let vectors = classes.vector.filter(|&vector| allowed.order(vector) != allowed.order(classes.single));
+        let colour = |&reg| (reg, isa.bank.units(reg));
+        let colours = [Some(classes.double), Some(classes.single), Some(classes.word), vectors]
+            .map(|class| class.iter().flat_map(|&class| allowed.order(class)).map(colour).collect());
         let (full, across_calls, caller_saved) = (Capacity::default(), Capacity::default(), isa.caller_saved);
         let mut palette = Palette { allowed, classes, colours, full, across_calls, caller_saved };
         palette.full = palette.count(Units::EMPTY, true);
@@ -146,13 +152,22 @@ impl Palette {
         &self.allowed
     }
 
+    /// Whether it has the registers that any operation on vectors can be allocated in.
+    pub fn holds_vectors(&self) -> bool {
+        let Some(vectors) = self.classes.vector else { return false };
+        let floats = self.allowed.units(self.classes.single) | self.allowed.units(self.classes.double);
+        self.allowed.order(vectors) == self.allowed.order(self.classes.single)
+            || self.colours(Kind::Vector).len() >= 3 && !self.allowed.units(vectors).overlaps(floats)
+    }
+
     /// The kind of a value's class.
     #[inline]
     pub(super) fn kind(&self, class: Class) -> Kind {
         match class {
             _ if class == self.classes.word => Kind::Word,
             _ if class == self.classes.double => Kind::Double,
-            _ => Kind::Single,
+            _ if class == self.classes.single || self.colours(Kind::Vector).is_empty() => Kind::Single,
+            _ => Kind::Vector,
         }
     }
 
@@ -175,29 +190,31 @@ impl Palette {
         match blocked {
             Units::EMPTY => self.full.excess(counts),
             _ if blocked == self.caller_saved => self.across_calls.excess(counts),
-            _ => self.count(blocked, counts.has_floats()).excess(counts),
+            _ => self.count(blocked, counts.has_others_than_words()).excess(counts),
         }
     }
 
     /// What fits beside the `blocked` units, as linear rows: the share that a value of each kind takes, and the room.
-    pub(super) fn limits(&self, blocked: Units) -> [(Counts, u32); 5] {
+    pub(super) fn limits(&self, blocked: Units) -> [(Counts, u32); 6] {
         let capacity = if blocked.is_empty() { self.full } else { self.count(blocked, true) };
-        let (Counts([doubles, singles, words]), [free, cheap]) = (capacity.registers, capacity.covering);
+        let (Counts([doubles, singles, words, vectors]), [free, cheap]) = (capacity.registers, capacity.covering);
         [
-            (Counts([0, 0, 1]), words),
-            (Counts([0, 1, 0]), singles),
-            (Counts([1, 0, 0]), doubles),
-            (Counts([1, 1, 0]), singles + free),
-            (Counts([2, 1, 0]), singles + 2 * free + cheap),
+            (Counts([0, 0, 1, 0]), words),
+            (Counts([0, 0, 0, 1]), vectors),
+            (Counts([0, 1, 0, 0]), singles),
+            (Counts([1, 0, 0, 0]), doubles),
+            (Counts([1, 1, 0, 0]), singles + free),
+            (Counts([2, 1, 0, 0]), singles + 2 * free + cheap),
         ]
     }
 
-    fn count(&self, blocked: Units, with_floats: bool) -> Capacity {
+    fn count(&self, blocked: Units, beyond_words: bool) -> Capacity {
         let free =
             |kind| self.colours(kind).iter().map(|colour| colour.1).filter(move |units| !units.overlaps(blocked));
         let mut capacity = Capacity::default();
         capacity.registers[Kind::Word] = free(Kind::Word).count() as u32;
-        if with_floats {
+        if beyond_words {
+            capacity.registers[Kind::Vector] = free(Kind::Vector).count() as u32;
             capacity.registers[Kind::Single] = free(Kind::Single).count() as u32;
             let singles = free(Kind::Single).fold(Units::EMPTY, |all, units| all | units);
             let width = free(Kind::Single).next().map_or(1, Units::count);

@@ -189,7 +189,9 @@ impl Writer<'_, '_> {
 
     fn copy(&mut self, class: Class, to: Place, from: Place, temporary: Option<Reg>) -> Result<(), String> {
         let classes = self.target.isa().classes;
-        if ![classes.word, classes.single, classes.double].contains(&class) || matches!(to, Place::Origin(_)) {
+        if ![classes.word, classes.single, classes.double].contains(&class) && Some(class) != classes.vector
+            || matches!(to, Place::Origin(_))
+        {
             return Err("the class is not one of values, or the destination can only be read".into());
         }
         let (to, from) = (self.operand(to, class, Operand::def_reg)?, self.operand(from, class, Operand::read_reg)?);

@@ -38,7 +38,7 @@ pub struct Plan {
     hint_list: Vec<(RangeId, (Reg, f32))>,
     queue: Vec<(f32, RangeId)>,
     /// The registers of each kind in the order in which a bundle with no hint tries them.
-    orders: [Vec<Colour>; 3],
+    orders: [Vec<Colour>; 4],
     /// The ranges of the bundle at hand that have no register yet, with the units that each cannot have.
     pieces: Vec<(RangeId, Units)>,
 }

@@ -218,6 +218,13 @@ impl Selection<'_> {
                     self.alias(result, operand);
                 }
             }
+            _ if self.is_on_vectors(value) => match self.viewed(value) {
+                Some(register) => {
+                    let (result, register) = (self.result(value), self.reg(register));
+                    self.alias(result, register);
+                }
+                None => rules.select_vector(self, value),
+            },
             op => {
                 self.function.frame.is_dynamic |=
                     matches!(op, Op::DynamicAlloca(_) | Op::Intrinsic(Intrinsic::StackRestore));

@@ -19,6 +19,7 @@ mod lanes;
 mod linking;
 mod patterns;
 mod selection;
+mod vectors;
 
 pub use abi::*;
 pub use atomic::by_update;
@@ -28,6 +29,7 @@ pub use lanes::Lane;
 pub use linking::{Bases, Linking, OFFSET_TABLE, Reach, THREAD_RESOLVER};
 pub use patterns::{Base, Condition};
 pub use selection::Selection;
+pub use vectors::Shuffle;
 
 use crate::Error;
 use crate::ir::{self, Block, Features, Signature, Value};
@@ -48,6 +50,11 @@ pub trait Rules: Target + Linking {
     /// for barriers, thread-local variables and the stack protector, and every terminator but `JumpTable` and
     /// `IndirectJump`.
     fn select(&self, cx: &mut Selection<'_>, value: Value) -> Result<(), Error>;
+
+    /// Selects an instruction on vector registers, other than one that only gives a register another type.
+    fn select_vector(&self, _cx: &mut Selection<'_>, _value: Value) {
+        unreachable!("vector registers are legal only where `Native::vectors` says so")
+    }
 
     /// Emits a test and the conditional branches that go to `target` exactly when `condition` holds.
     fn branch(&self, cx: &mut Selection<'_>, condition: Condition, target: Block);

@@ -218,6 +218,9 @@ impl<'a> Selection<'a> {
                 let slot = self.function.add_slot(SlotKind::Local, extent);
                 self.constant(classes.word, Constant::Frame(slot, 0))
             }
+            _ if matches!(ty, Type::Vector(..)) && !matches!(op, Op::Param(_) | Op::Call(..)) => {
+                self.temporary(classes.of(ty))
+            }
             _ => match self.constant_address(value) {
                 Some(address) => self.constant(classes.word, address),
                 None => {

@@ -9,8 +9,8 @@ use crate::machine::{Constraint, Function, Isa, Opcode, Operand, RegOperand, Rol
 use crate::regalloc::{Ranges, Start};
 use crate::regs::{Allowed, Units};
 
-/// Numbers of words, singles and doubles.
-type Counts = [i32; 3];
+/// Numbers of words, singles, doubles and vectors.
+type Counts = [i32; 4];
 
 #[derive(Debug, Default)]
 pub(super) struct Tables {
@@ -24,7 +24,7 @@ impl Tables {
         self.count(isa, function, ranges, 2 * numbers)?;
         let classes = [isa.classes.word, isa.classes.single, isa.classes.double];
         let room = classes.map(|class| allowed.order(class).len() as i32);
-        let mut walk = Walk { isa, allowed, function, ranges, changes: &self.changes, room, live: [0; 3], point: 0 };
+        let mut walk = Walk { isa, allowed, function, ranges, changes: &self.changes, room, live: [0; 4], point: 0 };
         for block in function.blocks() {
             // A block's first number belongs to no instruction; its entries start at that number's second point.
             walk.advance();
@@ -38,13 +38,14 @@ impl Tables {
 
     fn count(&mut self, isa: &Isa, function: &Function, ranges: &Ranges, points: usize) -> Check {
         self.changes.clear();
-        self.changes.resize(points + 1, [0; 3]);
+        self.changes.resize(points + 1, [0; 4]);
         for (id, range) in ranges.all.iter().filter(|(_, range)| range.is_needed) {
             let is_within = range.first <= range.last && (range.last as usize) < points;
             let Some(data) = function.vregs.get(range.vreg).filter(|_| is_within) else {
                 fail!(MALFORMED, "{id} lies outside the function")
             };
-            let kind = usize::from(data.class != isa.classes.word) + usize::from(data.class == isa.classes.double);
+            let scalars = [isa.classes.word, isa.classes.single, isa.classes.double];
+            let kind = scalars.iter().position(|&class| class == data.class).unwrap_or(scalars.len());
             // A fixed definition's own register is counted among the blocked ones.
             self.changes[range.first as usize + usize::from(range.start == Start::FixedDef)][kind] += 1;
             self.changes[range.last as usize + 1][kind] -= 1;
@@ -59,8 +60,8 @@ struct Walk<'a> {
     function: &'a Function,
     ranges: &'a Ranges,
     changes: &'a [Counts],
-    /// The allowed registers.
-    room: Counts,
+    /// The allowed registers for words, singles and doubles.
+    room: [i32; 3],
     /// The values in registers before `point`.
     live: Counts,
     point: u32,
@@ -131,21 +132,34 @@ impl Walk<'_> {
     #[inline(always)]
     fn step(&mut self, blocked: Units) -> Check {
         self.advance();
-        let [words, singles, doubles] = self.live;
+        let [words, singles, doubles, vectors] = self.live;
         let surely_fits = words <= self.room[0] && singles + 2 * doubles <= self.room[1] && doubles <= self.room[2];
-        if surely_fits && !blocked.overlaps(self.allowed.all_units()) { Ok(()) } else { self.place(blocked) }
+        if surely_fits && vectors == 0 && !blocked.overlaps(self.allowed.all_units()) {
+            Ok(())
+        } else {
+            self.place(blocked)
+        }
     }
 
     /// Looks for registers for the live values.
     #[inline(never)]
-    fn place(&self, blocked: Units) -> Check {
-        let (isa, [words, singles, doubles]) = (self.isa, self.live.map(|count| count as usize));
+    fn place(&self, mut blocked: Units) -> Check {
+        let (isa, [words, singles, doubles, vectors]) = (self.isa, self.live.map(|count| count as usize));
         // The callee-saved registers come last, and at a call they are the ones that are free.
         let free = |class, taken: Units| {
             self.allowed.order(class).iter().rev().map(|&reg| isa.bank.units(reg)).filter(move |it| !it.overlaps(taken))
         };
         let found = free(isa.classes.word, blocked).take(words).count();
         ensure!(found == words, EXCESS, "{words} words are in registers, but there is room for {found}");
+        let held: SmallVec<[Units; 8]> =
+            isa.classes.vector.iter().flat_map(|&it| free(it, blocked)).take(vectors).collect();
+        ensure!(
+            held.len() == vectors,
+            EXCESS,
+            "{vectors} vectors are in registers, but there is room for {}",
+            held.len()
+        );
+        blocked |= held.into_iter().collect();
         if singles + doubles == 0 {
             return Ok(());
         }

@@ -3,6 +3,7 @@
 use affirm_backend::ir::{Aggregate, AggregateKind, BinaryOp, CastOp, Field, Function, Lane, Op, Type, Value};
 
 use super::Program;
+use super::arithmetic::SHIFTS;
 use super::body::Body;
 use super::dice::Dice;
 use crate::case::literal;
@@ -109,7 +110,7 @@ impl Body<'_, '_> {
     fn lane_operation(&mut self, vector: Value, lane: Lane, count: u16) -> Value {
         use BinaryOp::*;
         let (ty, scalar) = (self.ty(vector), Type::from(lane));
-        match self.dice.below(6) {
+        match self.dice.below(9) {
             0 => {
                 let index = self.lane_index(count);
                 self.emit(Op::ExtractLane, scalar, &[vector, index])
@@ -130,13 +131,49 @@ impl Body<'_, '_> {
                 let (known, bits) = (self.without_nan(vector), self.dice.pick(&[32, 16, 8]));
                 self.cast(CastOp::Bitcast, known, Type::Vector(Lane::Int(bits), ty.bits() as u16 / bits))
             }
+            4 => {
+                let word = self.operand(scalar);
+                self.splat(word, count)
+            }
+            5 if !scalar.is_float() => {
+                let amount = self.shift_count(scalar);
+                let (op, amounts) = (self.dice.pick(&SHIFTS), self.splat(amount, count));
+                self.binary(op, vector, amounts)
+            }
             _ => {
-                let (other, length) = (self.operand(ty), self.dice.pick(&[count, count, 2, 4]));
-                let picks: Vec<_> = (0..length).map(|_| self.dice.below(2 * u32::from(count))).collect();
-                let picks: Vec<_> = picks.into_iter().map(|pick| self.word(pick)).collect();
-                let mask = self.make(Op::ConstList, Type::Vector(Lane::Int(32), length), &picks);
-                self.emit(Op::Shuffle, Type::Vector(lane, length), &[vector, other, mask])
+                let (other, length) = (self.operand(ty), self.dice.pick(&[count, count, count, 2, 4]));
+                let picks = self.picks(count.into(), length.into());
+                self.shuffle([vector, other], &picks)
             }
         }
+    }
+
+    /// A scalar in every lane, as a vectoriser writes it.
+    fn splat(&mut self, scalar: Value, count: u16) -> Value {
+        let ty = Type::Vector(self.ty(scalar).as_lane().expect("it is a lane"), count);
+        let (nothing, first) = (self.make(Op::Poison, ty, &[]), self.word(0));
+        let one = self.emit(Op::InsertLane, ty, &[nothing, scalar, first]);
+        self.shuffle([one, nothing], &vec![0; count.into()])
+    }
+
+    /// The lanes that a shuffle of two vectors of `count` takes: any, or a pattern that machines have instructions for.
+    fn picks(&mut self, count: u32, length: u32) -> Vec<u32> {
+        let (pattern, start) = (self.dice.below(7), self.dice.pick(&[0, 1, count / 2]));
+        let pick = |lane: u32| match pattern {
+            0 => start + lane,
+            1 => start % 2 + 2 * lane,
+            2 => lane / 2 + lane % 2 * count,
+            3 => start + lane / 2 + lane % 2 * count,
+            4 => 2 * count + count - 1 - lane % count,
+            _ => self.dice.below(2 * count),
+        };
+        (0..length).map(pick).map(|pick| pick % (2 * count)).collect()
+    }
+
+    fn shuffle(&mut self, [a, b]: [Value; 2], picks: &[u32]) -> Value {
+        let (picks, length): (Vec<_>, _) = (picks.iter().map(|&pick| self.word(pick)).collect(), picks.len() as u16);
+        let mask = self.make(Op::ConstList, Type::Vector(Lane::Int(32), length), &picks);
+        let lane = self.ty(a).scalar().as_lane().expect("it is a vector");
+        self.emit(Op::Shuffle, Type::Vector(lane, length), &[a, b, mask])
     }
 }

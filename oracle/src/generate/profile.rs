@@ -167,8 +167,10 @@ impl Profile {
             Profile::FloatPressure => vec![Type::F32, Type::F64, dice.pick(&[Type::F32, Type::F64, I32])],
             Profile::OddIntegers => (0..3).map(|_| Type::Int(dice.pick(&ODD_WIDTHS))).chain([I32]).collect(),
             Profile::Vectors => {
-                let count = dice.pick(&[4, 2, 4, 2, 8, 3, 1]);
+                let count = dice.pick(&[4, 2, 4, 2, 8, 3, 1, 4, 8, 16]);
                 let lanes = [Lane::Int(32), Lane::Int(8), Lane::Int(16), Lane::Int(64), Lane::F32, Lane::F64];
+                // The smallest variable holds 64 bytes.
+                let lanes: Vec<_> = lanes.into_iter().filter(|&lane| Type::Vector(lane, count).bits() <= 512).collect();
                 let (first, second) = (dice.pick(&lanes), dice.pick(&lanes));
                 vec![Type::Vector(first, count), Type::Vector(second, count), first.into()]
             }

@@ -19,6 +19,7 @@ use anyhow::{Context, Result, bail, ensure};
 fn machine(arch: Arch, choices: u64) -> Native {
     let has = |bit: u32| choices >> bit & 1 == 1;
     Native {
+        vectors: None,
         big_endian: arch.is_big_endian(),
         stack_align: Align::of(if has(0) { 16 } else { 8 }),
         va_list_size: if arch == Arch::Ppc32 { 12 } else { 4 },

@@ -56,6 +56,11 @@ fn core(operand: Operand) -> Bits {
     if let Numbered::Core(number) = numbered(operand) { Ok(number) } else { Err(Unencodable) }
 }
 
+/// The bits that name a double.
+fn placed(number: u32, Place(four, fifth): Place) -> u32 {
+    (number & 15) << four | (number >> 4) << fifth
+}
+
 /// A shift by a constant. An amount of zero would mean something else for all kinds but one.
 fn constant_shift(modifier: i32) -> Bits {
     let (kind, amount) = modifier::shift_of(modifier);
@@ -87,10 +92,15 @@ impl Encoder<'_> {
                 Numbered::Single(number) => Ok((number >> 1) << four | (number & 1) << fifth),
                 _ => Err(Unencodable),
             },
-            Field::Double(Place(four, fifth)) => match numbered(self.operands.next()) {
-                Numbered::Double(number) => Ok((number & 15) << four | (number >> 4) << fifth),
-                _ => Err(Unencodable),
-            },
+            Field::Double(place) => self.double(place),
+            Field::Quad(place) => self.quad(place),
+            Field::QuadList => self.quad(Place(12, 22)),
+            Field::Lane(place, at) => Ok(self.double(place)? | self.number(1)? << at),
+            Field::LeftBy(bits) | Field::RightBy(bits) => {
+                let (bits, count) = (u32::from(bits), self.number(u32::from(bits) - 1)?);
+                let code = if let Field::LeftBy(_) = field { bits + count } else { 2 * bits - count };
+                require(count != 0).map(|()| (code >> 6) << 7 | (code & 63) << 16)
+            }
             Field::Tied(def) => {
                 require(self.operands.next().reg() == self.site.operands[usize::from(def)].reg()).map(|()| 0)
             }
@@ -129,6 +139,16 @@ impl Encoder<'_> {
             Field::Text(_) => Ok(0),
             Field::Sequence(_) => Err(Unencodable),
         }
+    }
+
+    fn double(&mut self, place: Place) -> Bits {
+        let Numbered::Double(number) = numbered(self.operands.next()) else { return Err(Unencodable) };
+        Ok(placed(number, place))
+    }
+
+    fn quad(&mut self, place: Place) -> Bits {
+        let Numbered::Quad(number) = numbered(self.operands.next()) else { return Err(Unencodable) };
+        Ok(placed(2 * number, place))
     }
 
     fn flexible(&mut self) -> Bits {

@@ -28,6 +28,16 @@ pub enum Field {
     Single(Place),
     /// A double.
     Double(Place),
+    /// A quad register.
+    Quad(Place),
+    /// The two doubles of a quad register, as a list.
+    QuadList,
+    /// A double and the index of one of its words, which goes at that bit.
+    Lane(Place, u8),
+    /// The count of a shift left of lanes of that many bits.
+    LeftBy(u8),
+    /// The count of a shift right of such lanes.
+    RightBy(u8),
     /// A use of the register that the operand of that index defines. It is neither printed nor encoded.
     Tied(u8),
     /// A rotated byte; or a register, a [modifier](super::modifier) that shifts it if any, and the amount's register.
@@ -141,6 +151,10 @@ const SINGLE_ACCUMULATE: Format = &[Single(VD), Tied(0), Single(VN), Single(VM)]
 const DOUBLE_ACCUMULATE: Format = &[Double(VD), Tied(0), Double(VN), Double(VM)];
 const NARROWING: Format = &[Single(VD), Double(VM)];
 const WIDENING: Format = &[Double(VD), Single(VM)];
+const QUAD_2: Format = &[Quad(VD), Quad(VM)];
+const QUAD_3: Format = &[Quad(VD), Quad(VN), Quad(VM)];
+const QUAD_BY: Format = &[Quad(VD), Quad(VM), Quad(VN)];
+const LENGTHENING: Format = &[Quad(VD), Double(VM)];
 
 const PLAIN: Info = Info::PLAIN;
 const SETS: Info = PLAIN.writes(&[APSR]);
@@ -342,6 +356,100 @@ instructions! { Format;
     VCVT_UNSIGNED_FROM_D = "vcvt.u32.f64", NARROWING, 0x0ebc_0bc0, takes(4);
     VMRS = "vmrs", &[Text("APSR_nzcv, fpscr")], 0x0ef1_fa10, SETS.reads(&[FPSCR]);
 
+    // NEON. Each row for bytes is followed by those for wider lanes.
+    VLD1 = "vld1.8", &[QuadList, Base], 0xf420_0a0f, LOADS;
+    VST1 = "vst1.8", &[QuadList, Base], 0xf400_0a0f, STORES;
+    VMOV_ZEROS = "vmov.i8", &[Quad(VD), Text("#0")], 0xf280_0e50, PLAIN;
+    VMOV_ONES = "vmov.i8", &[Quad(VD), Text("#255")], 0xf387_0e5f, PLAIN;
+    VMOV_FROM_LANE = "vmov.32", &[Core(12), Lane(VN, 21)], 0x0e10_0b10, takes(4);
+    VDUP_WORD = "vdup.32", &[Quad(VN), Core(12)], 0x0ea0_0b10, takes(2);
+    VDUP_LANE = "vdup.32", &[Double(VD), Lane(VM, 19)], 0xf3b4_0c00, takes(2);
+    VEXT = "vext.8", &[Double(VD), Double(VN), Double(VM), Text("#4")], 0xf2b0_0400, takes(2);
+    VAND = "vand", QUAD_3, 0xf200_0150, takes(3);
+    VORR = "vorr", QUAD_3, 0xf220_0150, takes(3);
+    VEOR = "veor", QUAD_3, 0xf300_0150, takes(3);
+    VADD_8 = "vadd.i8", QUAD_3, 0xf200_0840, takes(3);
+    VADD_16 = "vadd.i16", QUAD_3, 0xf210_0840, takes(3);
+    VADD_32 = "vadd.i32", QUAD_3, 0xf220_0840, takes(3);
+    VADD_64 = "vadd.i64", QUAD_3, 0xf230_0840, takes(3);
+    VSUB_8 = "vsub.i8", QUAD_3, 0xf300_0840, takes(3);
+    VSUB_16 = "vsub.i16", QUAD_3, 0xf310_0840, takes(3);
+    VSUB_32 = "vsub.i32", QUAD_3, 0xf320_0840, takes(3);
+    VSUB_64 = "vsub.i64", QUAD_3, 0xf330_0840, takes(3);
+    VMUL_8 = "vmul.i8", QUAD_3, 0xf200_0950, takes(7);
+    VMUL_16 = "vmul.i16", QUAD_3, 0xf210_0950, takes(7);
+    VMUL_32 = "vmul.i32", QUAD_3, 0xf220_0950, takes(7);
+    VMIN_S8 = "vmin.s8", QUAD_3, 0xf200_0650, takes(4);
+    VMIN_S16 = "vmin.s16", QUAD_3, 0xf210_0650, takes(4);
+    VMIN_S32 = "vmin.s32", QUAD_3, 0xf220_0650, takes(4);
+    VMIN_U8 = "vmin.u8", QUAD_3, 0xf300_0650, takes(4);
+    VMIN_U16 = "vmin.u16", QUAD_3, 0xf310_0650, takes(4);
+    VMIN_U32 = "vmin.u32", QUAD_3, 0xf320_0650, takes(4);
+    VMAX_S8 = "vmax.s8", QUAD_3, 0xf200_0640, takes(4);
+    VMAX_S16 = "vmax.s16", QUAD_3, 0xf210_0640, takes(4);
+    VMAX_S32 = "vmax.s32", QUAD_3, 0xf220_0640, takes(4);
+    VMAX_U8 = "vmax.u8", QUAD_3, 0xf300_0640, takes(4);
+    VMAX_U16 = "vmax.u16", QUAD_3, 0xf310_0640, takes(4);
+    VMAX_U32 = "vmax.u32", QUAD_3, 0xf320_0640, takes(4);
+    VQADD_S8 = "vqadd.s8", QUAD_3, 0xf200_0050, takes(4);
+    VQADD_S16 = "vqadd.s16", QUAD_3, 0xf210_0050, takes(4);
+    VQADD_S32 = "vqadd.s32", QUAD_3, 0xf220_0050, takes(4);
+    VQADD_U8 = "vqadd.u8", QUAD_3, 0xf300_0050, takes(4);
+    VQADD_U16 = "vqadd.u16", QUAD_3, 0xf310_0050, takes(4);
+    VQADD_U32 = "vqadd.u32", QUAD_3, 0xf320_0050, takes(4);
+    VQSUB_S8 = "vqsub.s8", QUAD_3, 0xf200_0250, takes(4);
+    VQSUB_S16 = "vqsub.s16", QUAD_3, 0xf210_0250, takes(4);
+    VQSUB_S32 = "vqsub.s32", QUAD_3, 0xf220_0250, takes(4);
+    VQSUB_U8 = "vqsub.u8", QUAD_3, 0xf300_0250, takes(4);
+    VQSUB_U16 = "vqsub.u16", QUAD_3, 0xf310_0250, takes(4);
+    VQSUB_U32 = "vqsub.u32", QUAD_3, 0xf320_0250, takes(4);
+    VCGT_S8 = "vcgt.s8", QUAD_3, 0xf200_0340, takes(4);
+    VCGT_S16 = "vcgt.s16", QUAD_3, 0xf210_0340, takes(4);
+    VCGT_S32 = "vcgt.s32", QUAD_3, 0xf220_0340, takes(4);
+    VCGT_U8 = "vcgt.u8", QUAD_3, 0xf300_0340, takes(4);
+    VCGT_U16 = "vcgt.u16", QUAD_3, 0xf310_0340, takes(4);
+    VCGT_U32 = "vcgt.u32", QUAD_3, 0xf320_0340, takes(4);
+    VCEQ_8 = "vceq.i8", QUAD_3, 0xf300_0850, takes(4);
+    VCEQ_16 = "vceq.i16", QUAD_3, 0xf310_0850, takes(4);
+    VCEQ_32 = "vceq.i32", QUAD_3, 0xf320_0850, takes(4);
+    VABS_8 = "vabs.s8", QUAD_2, 0xf3b1_0340, takes(4);
+    VABS_16 = "vabs.s16", QUAD_2, 0xf3b5_0340, takes(4);
+    VABS_32 = "vabs.s32", QUAD_2, 0xf3b9_0340, takes(4);
+    VSHL_8 = "vshl.i8", &[Quad(VD), Quad(VM), LeftBy(8)], 0xf280_0550, takes(3);
+    VSHL_16 = "vshl.i16", &[Quad(VD), Quad(VM), LeftBy(16)], 0xf280_0550, takes(3);
+    VSHL_32 = "vshl.i32", &[Quad(VD), Quad(VM), LeftBy(32)], 0xf280_0550, takes(3);
+    VSHL_64 = "vshl.i64", &[Quad(VD), Quad(VM), LeftBy(64)], 0xf280_0550, takes(3);
+    VSHR_S8 = "vshr.s8", &[Quad(VD), Quad(VM), RightBy(8)], 0xf280_0050, takes(3);
+    VSHR_S16 = "vshr.s16", &[Quad(VD), Quad(VM), RightBy(16)], 0xf280_0050, takes(3);
+    VSHR_S32 = "vshr.s32", &[Quad(VD), Quad(VM), RightBy(32)], 0xf280_0050, takes(3);
+    VSHR_S64 = "vshr.s64", &[Quad(VD), Quad(VM), RightBy(64)], 0xf280_0050, takes(3);
+    VSHR_U8 = "vshr.u8", &[Quad(VD), Quad(VM), RightBy(8)], 0xf380_0050, takes(3);
+    VSHR_U16 = "vshr.u16", &[Quad(VD), Quad(VM), RightBy(16)], 0xf380_0050, takes(3);
+    VSHR_U32 = "vshr.u32", &[Quad(VD), Quad(VM), RightBy(32)], 0xf380_0050, takes(3);
+    VSHR_U64 = "vshr.u64", &[Quad(VD), Quad(VM), RightBy(64)], 0xf380_0050, takes(3);
+    VSHL_BY_S32 = "vshl.s32", QUAD_BY, 0xf220_0440, takes(4);
+    VSHL_BY_U32 = "vshl.u32", QUAD_BY, 0xf320_0440, takes(4);
+    VNEG_32 = "vneg.s32", QUAD_2, 0xf3b9_03c0, takes(3);
+    VMOVL_S8 = "vmovl.s8", LENGTHENING, 0xf288_0a10, takes(3);
+    VMOVL_S16 = "vmovl.s16", LENGTHENING, 0xf290_0a10, takes(3);
+    VMOVL_U8 = "vmovl.u8", LENGTHENING, 0xf388_0a10, takes(3);
+    VMOVL_U16 = "vmovl.u16", LENGTHENING, 0xf390_0a10, takes(3);
+    VMOVL_U32 = "vmovl.u32", LENGTHENING, 0xf3a0_0a10, takes(3);
+    VMOVN_16 = "vmovn.i16", &[Double(VD), Quad(VM)], 0xf3b2_0200, takes(3);
+    VMOVN_32 = "vmovn.i32", &[Double(VD), Quad(VM)], 0xf3b6_0200, takes(3);
+    VZIP_8 = "vzip.8", DOUBLE_2, 0xf3b2_0180, takes(3);
+    VZIP_16 = "vzip.16", DOUBLE_2, 0xf3b6_0180, takes(3);
+
+    /// `(def, quad, index)`: one of its words.
+    WORD_OF = "", &[], 0, Info::PSEUDO.latency(4);
+    /// `(def, quad, row, half)`: that `vmovl` of its low or high half.
+    WIDEN = "", &[], 0, Info::PSEUDO.latency(3);
+    /// `(early def, a, b, row)`: that `vmovn` of each.
+    NARROW = "", &[], 0, Info::PSEUDO.latency(4);
+    /// `(early def, a, b, row, half)`: that `vzip` of their low or high halves.
+    ZIP = "", &[], 0, Info::PSEUDO.latency(5);
+    /// `(early def, a, b, index...)`: four of their eight words.
+    PERMUTE = "", &[], 0, Info::PSEUDO.latency(4);
     /// `(def, otherwise, opcode, source...)`: the result of that row for those sources if the condition holds, else
     /// `otherwise`, which is a register or a number that one instruction makes.
     PREDICATED = "", &[], 0, Info::PSEUDO.reads(&[APSR]);

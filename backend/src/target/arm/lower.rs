@@ -4,19 +4,23 @@ use smallvec::SmallVec;
 
 use super::insts::*;
 use super::operands::{Cond, chunks, float_byte};
-use super::regs::{APSR, Numbered, SP};
+use super::regs::{APSR, Numbered, QPR, SP};
+use super::vector;
 use crate::ir::Align;
-use crate::machine::{Constant, InstId, Opcode, Operand, ReferentId, Rewriter};
+use crate::machine::{Constant, Inst, InstId, Opcode, Operand, ReferentId, Rewriter};
 use crate::regs::Reg;
 
 pub(super) type Operands = SmallVec<[Operand; 12]>;
 
 pub(super) fn lower(inst: InstId, out: &mut Rewriter<'_>) {
     let operands = Operands::from_slice(out.function.operands(inst));
-    match (out.function[inst].opcode, &operands[..]) {
-        (opcode @ (UPDATE | COMPARE_SWAP | LOAD_PAIR), _) => {
+    let Inst { opcode, variant, .. } = out.function[inst];
+    match (opcode, &operands[..]) {
+        (UPDATE | COMPARE_SWAP | LOAD_PAIR, _) => {
             super::atomic::lower(opcode, &operands, out).unwrap_or_else(|| out.keep(inst))
         }
+        (Opcode::COPY, _) if variant == QPR.0 && vector::lower(opcode, &operands, out) => {}
+        (WORD_OF | WIDEN | NARROW | ZIP | PERMUTE, _) if vector::lower(opcode, &operands, out) => {}
         (Opcode::COPY, &[Operand::Reg(to), Operand::Reg(from), ..]) => {
             out.emit(move_between(to.reg, from.reg), &operands[..2]);
         }
@@ -39,7 +43,7 @@ pub(super) fn lower(inst: InstId, out: &mut Rewriter<'_>) {
         (Opcode::PUSH, _) => transfer(out, [PUSH, VPUSH], &operands),
         (Opcode::POP, _) => transfer(out, [POP, VPOP], &operands),
         (PREDICATED, &[Operand::Reg(to), otherwise, Operand::Imm(opcode), ref sources @ ..]) => {
-            predicated(out, Cond(out.function[inst].variant), to.reg, (Opcode(opcode as u16), sources), otherwise)
+            predicated(out, Cond(variant), to.reg, (Opcode(opcode as u16), sources), otherwise)
         }
         // The final verifier reports what is left.
         _ => out.keep(inst),
@@ -59,7 +63,7 @@ fn move_between(to: Reg, from: Reg) -> Opcode {
     }
 }
 
-fn access(out: &mut Rewriter<'_>, [word, single]: [Opcode; 2], value: Operand, base: Reg, offset: i32) {
+pub(super) fn access(out: &mut Rewriter<'_>, [word, single]: [Opcode; 2], value: Operand, base: Reg, offset: i32) {
     let opcode = match value.reg().map(Numbered::of) {
         Some(Numbered::Core(_)) => word,
         kind => sized(single, matches!(kind, Some(Numbered::Double(_)))),
@@ -87,7 +91,7 @@ fn halves(out: &mut Rewriter<'_>, to: Reg, low: Operand, high: Operand) {
     out.emit(MOVT, &[Operand::def_reg(to), Operand::read_reg(to), high]);
 }
 
-fn number(out: &mut Rewriter<'_>, to: Reg, value: i32) {
+pub(super) fn number(out: &mut Rewriter<'_>, to: Reg, value: i32) {
     match with_immediate(MOV, value) {
         Some((opcode, value)) => _ = out.emit(opcode, &[Operand::def_reg(to), Operand::Imm(value)]),
         None => halves(out, to, Operand::Imm(value & 0xffff), Operand::Imm(value >> 16 & 0xffff)),

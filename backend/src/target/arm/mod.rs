@@ -12,6 +12,7 @@ mod print;
 pub mod regs;
 mod select;
 mod unwind;
+mod vector;
 
 use std::sync::LazyLock;
 
@@ -21,7 +22,7 @@ use smallvec::SmallVec;
 
 use self::insts::Addressing;
 use self::operands::Cond;
-use self::regs::{DPR, FP, GPR, LR, PC, SP, SPR, d, r};
+use self::regs::{DPR, FP, GPR, LR, PC, QPR, SP, SPR, d, r};
 use crate::emit::{Code, ExtraSection, Format, Names};
 use crate::ir::{Align, Features};
 use crate::machine::{
@@ -57,7 +58,7 @@ static ISA: LazyLock<Isa> = LazyLock::new(|| {
     };
     let description = Description {
         bank: regs::bank(),
-        classes: ValueClasses { word: GPR, single: SPR, double: DPR },
+        classes: ValueClasses { word: GPR, single: SPR, double: DPR, vector: Some(QPR) },
         // `umlal` and `vmla` are the hungriest.
         minimum: &[(GPR, 4), (SPR, 3), (DPR, 3)],
         reserved: &[SP, PC],
@@ -71,12 +72,13 @@ static ISA: LazyLock<Isa> = LazyLock::new(|| {
 });
 
 /// The build attributes as `(tag, value)`. They state the baseline and the ABI; a function's features add to it.
-const ATTRIBUTES: [(u8, u8); 10] = [
+const ATTRIBUTES: [(u8, u8); 11] = [
     (6, 10),   // The architecture is v7,
     (7, b'A'), // in its application profile,
     (8, 1),    // which has ARM state,
     (9, 2),    // Thumb-2
-    (10, 4),   // and VFPv3 with 16 doubles.
+    (10, 4),   // and VFPv3 with 16 doubles,
+    (12, 0),   // but no NEON.
     (24, 1),   // Data may need eight-byte alignment,
     (25, 1),   // and the stack has it at calls.
     (28, 1),   // Floats are passed in VFP registers.
@@ -99,7 +101,7 @@ fn format() -> Format {
         entry_size: 0,
         bytes,
     };
-    let mut preamble = "\t.syntax unified\n\t.arch armv7-a\n\t.arch_extension idiv\n\t.fpu vfpv3\n\t.arm\n".to_owned();
+    let mut preamble = "\t.syntax unified\n\t.arch armv7-a\n\t.arch_extension idiv\n\t.fpu neon\n\t.arm\n".to_owned();
     preamble.extend(ATTRIBUTES.map(|(tag, value)| format!("\t.eabi_attribute {tag}, {value}\n")));
     Format {
         e_flags: elf::EF_ARM_EABI_VER5.0,
@@ -118,11 +120,19 @@ impl Target for Arm {
     }
 
     fn register_order(&self, features: Features) -> usize {
-        if features.d32 { 0 } else { regs::WITHOUT_D32 }
+        match features {
+            Features { d32: false, .. } => regs::WITHOUT_D32,
+            Features { neon: true, .. } => regs::WITH_VECTORS,
+            _ => 0,
+        }
     }
 
     fn constant_cost(&self, class: Class, constant: Constant) -> ConstantCost {
-        let needs_temporary = class != GPR && lower::float_immediate(class == DPR, constant).is_none();
+        let needs_temporary = match class {
+            GPR => false,
+            QPR => !matches!(constant.bits(), 0 | u64::MAX),
+            _ => lower::float_immediate(class == DPR, constant).is_none(),
+        };
         ConstantCost { needs_temporary, stores_directly: false }
     }
 

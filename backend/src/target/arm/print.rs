@@ -40,10 +40,16 @@ impl Printer<'_> {
     fn field(&mut self, field: Field) -> Result {
         match field {
             Field::Core(_) | Field::Single(_) | Field::Double(_) | Field::Target | Field::Symbol(_) => self.next(),
-            Field::Base => {
-                self.text.push('[');
+            Field::Quad(_) | Field::LeftBy(_) | Field::RightBy(_) => self.next(),
+            Field::QuadList | Field::Base => {
+                let [open, close] = if field == Field::QuadList { ['{', '}'] } else { ['[', ']'] };
+                self.text.push(open);
                 self.next()?;
-                self.text.write_char(']')
+                self.text.write_char(close)
+            }
+            Field::Lane(..) => {
+                self.next()?;
+                write!(self.text, "[{}]", self.operands.next().imm().ok_or(Error)?)
             }
             Field::Distance => write!(self.text, ".{:+}", self.operands.next().imm().ok_or(Error)?),
             Field::CorePair(_) | Field::Extracted | Field::Inserted => {

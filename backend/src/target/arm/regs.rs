@@ -18,6 +18,11 @@ pub const fn d(number: u8) -> Reg {
     Reg(48 + number)
 }
 
+/// A quad register.
+pub const fn q(number: u8) -> Reg {
+    Reg(82 + number)
+}
+
 /// The frame pointer.
 pub const FP: Reg = r(11);
 /// The register that a linker's veneer may destroy between a call and its callee.
@@ -39,9 +44,13 @@ pub const GPR: Class = Class(0);
 pub const SPR: Class = Class(1);
 /// Doubles.
 pub const DPR: Class = Class(2);
+/// Vectors.
+pub const QPR: Class = Class(3);
 
 /// The alternative order for a machine without `d16` to `d31`.
 pub const WITHOUT_D32: usize = 1;
+/// The alternative order that leaves those to vectors.
+pub const WITH_VECTORS: usize = 2;
 
 /// A register's kind and its number in an encoding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +58,7 @@ pub(super) enum Numbered {
     Core(u32),
     Single(u32),
     Double(u32),
+    Quad(u32),
     Other,
 }
 
@@ -59,6 +69,7 @@ impl Numbered {
             number @ 0..=14 => Numbered::Core(number),
             number @ 16..48 => Numbered::Single(number - 16),
             number @ 48..80 => Numbered::Double(number - 48),
+            number @ 82..98 => Numbered::Quad(number - 82),
             _ => Numbered::Other,
         }
     }
@@ -94,12 +105,13 @@ pub(super) fn bank() -> Bank {
     // The doubles that block no single come first.
     bank.class("dpr", &[Type::F64], (16..32).chain(0..16).map(d))
         .alternative_order((0..16).map(d))
+        .alternative_order((0..16).map(d))
         .spill(8, Align::WORD);
-    bank.class("qpr", &[Type::Vector(Lane::F32, 4)], quads[8..].iter().chain(&quads[..8]).copied())
-        .alternative_order(quads[..8].iter().copied())
+    bank.class("qpr", &[Type::Vector(Lane::Int(32), 4)], (8..16).map(q))
+        .alternative_order([])
         .sub_register_class("dsub_0", DPR)
         .sub_register_class("dsub_1", DPR)
-        .not_allocatable();
+        .spill(16, Align::WORD);
     bank.class("gprpair", &[Type::I64], pairs)
         .sub_register_class("gsub_0", GPR)
         .sub_register_class("gsub_1", GPR)

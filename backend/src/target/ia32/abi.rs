@@ -7,7 +7,7 @@ use super::address::join;
 use super::format::Piece;
 use super::insts::*;
 use super::regs::{EAX, EBX, ECX, EDX, XMM};
-use super::{vectors, x87};
+use super::{halves, x87};
 use crate::ir::{Convention, Extent, Function, Passing, Signature, Type};
 use crate::machine::{Operand, VReg};
 use crate::regs::Reg;
@@ -43,7 +43,7 @@ pub fn assign(function: &Function, signature: &Signature, out: &mut Assignment) 
         register.unwrap_or_else(|| Home::Stack(out.take_stack(part.bits() / 8, 4)))
     };
     let fits = match is_packed(signature.result.ty)? {
-        true => vectors::assign_result(signature.result.ty, out),
+        true => halves::assign_result(signature.result.ty, out),
         false => assign_result(function, signature, is_fast, out),
     };
     if !fits {
@@ -57,7 +57,7 @@ pub fn assign(function: &Function, signature: &Signature, out: &mut Assignment) 
         }
         if is_packed(param.ty)? {
             registers.floats = if is_variadic { &[] } else { registers.floats };
-            vectors::assign_argument(param.ty, &mut registers.floats, out);
+            halves::assign_argument(param.ty, &mut registers.floats, out);
             continue;
         }
         function.for_each_part(param.ty, &mut |part| {

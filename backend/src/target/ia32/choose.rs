@@ -108,16 +108,18 @@ fn extremum(cx: &mut Selection<'_>, value: Value, condition: Condition) -> bool 
     true
 }
 
+/// The number by which `cmpss` and its kin know a comparison, if they do, with the operands in their order.
+pub fn predicate(cond: FloatCond, a: Value, b: Value) -> Option<(i32, Value, Value)> {
+    use FloatCond::*;
+    let number = |cond| [Oeq, Olt, Ole, Uno, Une, Uge, Ugt, Ord].iter().position(|&it| it == cond).map(|it| it as i32);
+    number(cond).map(|it| (it, a, b)).or_else(|| number(cond.swapped()).map(|it| (it, b, a)))
+}
+
 /// Selects a choice of floats by a comparison of their own type through a mask, if one `cmp` makes that mask. A jump
 /// would be shorter, but such conditions are seldom predictable.
 fn blend(cx: &mut Selection<'_>, value: Value, condition: Condition) -> bool {
-    use FloatCond::*;
-    /// The comparisons by their number in `cmpss` and `cmpsd`.
-    const PREDICATES: [FloatCond; 8] = [Oeq, Olt, Ole, Uno, Une, Uge, Ugt, Ord];
     let (Condition::Float(cond, a, b), [_, chosen, other]) = (condition, cx.args(value)) else { return false };
-    let encodable = |(cond, a, b)| Some((PREDICATES.iter().position(|&it| it == cond)? as i32, a, b));
-    let found = encodable((cond, a, b)).or_else(|| encodable((cond.swapped(), b, a)));
-    let Some((predicate, a, b)) = found.filter(|_| cx.ty(a) == cx.ty(value)) else { return false };
+    let Some((predicate, a, b)) = predicate(cond, a, b).filter(|_| cx.ty(a) == cx.ty(value)) else { return false };
 
     let (result, class) = (cx.result(value), cx.isa.classes.of(cx.ty(value)));
     let (opcode, mask) = (by_precision(cx, a, [CMPSS, CMPSD]), cx.temporary(class));

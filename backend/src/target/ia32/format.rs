@@ -98,6 +98,8 @@ pub enum Field {
     Immediate,
     /// A number below 32, or `ecx`.
     Count,
+    /// A number below 256.
+    Selector,
     /// The first operand again, as a use. It is not an argument.
     Tied,
     /// The last operand's register, as a definition. It is not an argument.
@@ -263,6 +265,9 @@ impl Reader<'_> {
             (Field::Memory, Operand::Absent) => self.address(None),
             (Field::Source(_) | Field::Immediate, _) => Number::of(operand).map(Argument::Immediate),
             (Field::Count, Operand::Imm(0..32)) => Number::of(operand).map(Argument::Immediate),
+            (Field::Selector, Operand::Imm(byte @ 0..256)) => {
+                Number::of(Operand::Imm((byte as i8).into())).map(Argument::Immediate)
+            }
             (Field::Count, Operand::Reg(count)) if count.reg == ECX => Some(Argument::Register(ECX.0, Width::Byte)),
             (Field::Tied, _) => is_same_place(self.operands[0], operand).then_some(Argument::None),
             (Field::Overwritten, _) => is_same_place(*self.operands.last()?, operand).then_some(Argument::None),

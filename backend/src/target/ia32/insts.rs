@@ -1,6 +1,8 @@
 //! The instruction table, with the latencies of Intel's Skylake.
 
-use super::format::Field::{Block, Count, Immediate, Implied, Memory, Place, Register, Rest, Source, Tied, Twice};
+use super::format::Field::{
+    Block, Count, Immediate, Implied, Memory, Place, Register, Rest, Selector, Source, Tied, Twice,
+};
 use super::format::Width::{Byte, Half, High, Variable, Word, Xmm};
 use super::format::{Family, Field, Format, Variant};
 use super::regs::{EAX, EDX, EFLAGS, ST0};
@@ -31,12 +33,12 @@ pub mod code {
 
 /// The row that loads a value of a class.
 pub fn load_of(class: Class) -> Opcode {
-    [MOV_LOAD, MOVSS_LOAD, MOVSD_LOAD][class.index()]
+    [MOV_LOAD, MOVSS_LOAD, MOVSD_LOAD, MOVUPS_LOAD][class.index()]
 }
 
 /// The row that stores a value of a class.
 pub fn store_of(class: Class) -> Opcode {
-    [STORE, MOVSS_STORE, MOVSD_STORE][class.index()]
+    [STORE, MOVSS_STORE, MOVSD_STORE, MOVUPS_STORE][class.index()]
 }
 
 const fn format(family: Family, fields: &'static [Field]) -> Format {
@@ -83,6 +85,7 @@ const MASK_LOAD: Format = register_first(&[Register(Xmm), Tied, Memory, Count]);
 const PACKED: Format = register_first(&[Register(Xmm), Tied, Register(Xmm)]);
 const LOCKED: Format = sized(Family::Locked, &[Memory, Register(Variable), Rest]);
 const TRADING: Format = sized(Family::Locked, &[Field::Overwritten, Memory, Register(Variable)]);
+const LANE_SHIFT: Format = place_first(&[Register(Xmm), Tied, Selector]);
 const X87: Format = place_first(&[Memory]);
 const PSEUDO: Format = format(Family::Pseudo, &[]);
 
@@ -241,9 +244,8 @@ rows! {
     MOVSD_STORE = "movsd", XMM_STORE, 0xf2_0f11, STORING;
     MOVD_IN = "movd", XMM_FROM_WORD, 0x66_0f6e, PLAIN.latency(2) => MOVD_IN_LOAD: XMM_LOAD;
     MOVD_OUT = "movd", place_first(&[Register(Word), Register(Xmm)]), 0x66_0f7e, PLAIN.latency(2);
-    PUNPCKLDQ = "punpckldq", PACKED, 0x66_0f62, PLAIN;
+    MOVD_STORE = "movd", XMM_STORE, 0x66_0f7e, STORING;
     PUNPCKLQDQ = "punpcklqdq", PACKED, 0x66_0f6c, PLAIN;
-    PSHUFD = "pshufd", register_first(&[Register(Xmm), Register(Xmm), Count]), 0x66_0f70, PLAIN;
     ZERO_XMM = "xorps", register_first(&[Twice(Xmm)]), 0x0f57, PLAIN;
     ANDPS = "andps", PACKED, 0x0f54, PLAIN, COMMUTES;
     XORPS = "xorps", PACKED, 0x0f57, PLAIN, COMMUTES;
@@ -278,6 +280,83 @@ rows! {
     CVTTSS2SI = "cvttss2si", WORD_FROM_XMM, 0xf3_0f2c, PLAIN.latency(6) => CVTTSS2SI_LOAD: WORD_LOAD;
     CVTTSD2SI = "cvttsd2si", WORD_FROM_XMM, 0xf2_0f2c, PLAIN.latency(6) => CVTTSD2SI_LOAD: WORD_LOAD;
 
+    // Vectors. Only `movups` and the rows that convert two lanes take an address that is not aligned.
+    MOVUPS_LOAD = "movups", XMM_LOAD, 0x0f10, load(PLAIN);
+    MOVUPS_STORE = "movups", XMM_STORE, 0x0f11, STORING;
+    ONES_XMM = "pcmpeqd", register_first(&[Twice(Xmm)]), 0x66_0f76, PLAIN;
+    PSHUFD = "pshufd", register_first(&[Register(Xmm), Place(Xmm), Selector]), 0x66_0f70, PLAIN
+        => PSHUFD_LOAD: register_first(&[Register(Xmm), Memory, Selector]);
+    SHUFPS = "shufps", register_first(&[Register(Xmm), Tied, Place(Xmm), Selector]), 0x0fc6, PLAIN
+        => SHUFPS_LOAD: register_first(&[Register(Xmm), Tied, Memory, Selector]);
+    PUNPCKLBW = "punpcklbw", FLOAT, 0x66_0f60, PLAIN => PUNPCKLBW_LOAD: FLOAT_LOAD;
+    PUNPCKLWD = "punpcklwd", FLOAT, 0x66_0f61, PLAIN => PUNPCKLWD_LOAD: FLOAT_LOAD;
+    PUNPCKLDQ = "punpckldq", FLOAT, 0x66_0f62, PLAIN => PUNPCKLDQ_LOAD: FLOAT_LOAD;
+    PUNPCKHBW = "punpckhbw", FLOAT, 0x66_0f68, PLAIN => PUNPCKHBW_LOAD: FLOAT_LOAD;
+    PUNPCKHWD = "punpckhwd", FLOAT, 0x66_0f69, PLAIN => PUNPCKHWD_LOAD: FLOAT_LOAD;
+    PUNPCKHDQ = "punpckhdq", FLOAT, 0x66_0f6a, PLAIN => PUNPCKHDQ_LOAD: FLOAT_LOAD;
+    PACKUSWB = "packuswb", PACKED, 0x66_0f67, PLAIN;
+    PACKSSDW = "packssdw", PACKED, 0x66_0f6b, PLAIN;
+    PAND = "pand", FLOAT, 0x66_0fdb, PLAIN, COMMUTES => PAND_LOAD: FLOAT_LOAD;
+    POR = "por", FLOAT, 0x66_0feb, PLAIN, COMMUTES => POR_LOAD: FLOAT_LOAD;
+    PXOR = "pxor", FLOAT, 0x66_0fef, PLAIN, COMMUTES => PXOR_LOAD: FLOAT_LOAD;
+    PADDB = "paddb", FLOAT, 0x66_0ffc, PLAIN, COMMUTES => PADDB_LOAD: FLOAT_LOAD;
+    PADDW = "paddw", FLOAT, 0x66_0ffd, PLAIN, COMMUTES => PADDW_LOAD: FLOAT_LOAD;
+    PADDD = "paddd", FLOAT, 0x66_0ffe, PLAIN, COMMUTES => PADDD_LOAD: FLOAT_LOAD;
+    PADDQ = "paddq", FLOAT, 0x66_0fd4, PLAIN, COMMUTES => PADDQ_LOAD: FLOAT_LOAD;
+    PSUBB = "psubb", FLOAT, 0x66_0ff8, PLAIN => PSUBB_LOAD: FLOAT_LOAD;
+    PSUBW = "psubw", FLOAT, 0x66_0ff9, PLAIN => PSUBW_LOAD: FLOAT_LOAD;
+    PSUBD = "psubd", FLOAT, 0x66_0ffa, PLAIN => PSUBD_LOAD: FLOAT_LOAD;
+    PSUBQ = "psubq", FLOAT, 0x66_0ffb, PLAIN => PSUBQ_LOAD: FLOAT_LOAD;
+    PADDUSB = "paddusb", FLOAT, 0x66_0fdc, PLAIN, COMMUTES => PADDUSB_LOAD: FLOAT_LOAD;
+    PADDUSW = "paddusw", FLOAT, 0x66_0fdd, PLAIN, COMMUTES => PADDUSW_LOAD: FLOAT_LOAD;
+    PADDSB = "paddsb", FLOAT, 0x66_0fec, PLAIN, COMMUTES => PADDSB_LOAD: FLOAT_LOAD;
+    PADDSW = "paddsw", FLOAT, 0x66_0fed, PLAIN, COMMUTES => PADDSW_LOAD: FLOAT_LOAD;
+    PSUBUSB = "psubusb", FLOAT, 0x66_0fd8, PLAIN => PSUBUSB_LOAD: FLOAT_LOAD;
+    PSUBUSW = "psubusw", FLOAT, 0x66_0fd9, PLAIN => PSUBUSW_LOAD: FLOAT_LOAD;
+    PSUBSB = "psubsb", FLOAT, 0x66_0fe8, PLAIN => PSUBSB_LOAD: FLOAT_LOAD;
+    PSUBSW = "psubsw", FLOAT, 0x66_0fe9, PLAIN => PSUBSW_LOAD: FLOAT_LOAD;
+    PMINUB = "pminub", FLOAT, 0x66_0fda, PLAIN, COMMUTES => PMINUB_LOAD: FLOAT_LOAD;
+    PMAXUB = "pmaxub", FLOAT, 0x66_0fde, PLAIN, COMMUTES => PMAXUB_LOAD: FLOAT_LOAD;
+    PMINSW = "pminsw", FLOAT, 0x66_0fea, PLAIN, COMMUTES => PMINSW_LOAD: FLOAT_LOAD;
+    PMAXSW = "pmaxsw", FLOAT, 0x66_0fee, PLAIN, COMMUTES => PMAXSW_LOAD: FLOAT_LOAD;
+    PCMPEQB = "pcmpeqb", FLOAT, 0x66_0f74, PLAIN, COMMUTES => PCMPEQB_LOAD: FLOAT_LOAD;
+    PCMPEQW = "pcmpeqw", FLOAT, 0x66_0f75, PLAIN, COMMUTES => PCMPEQW_LOAD: FLOAT_LOAD;
+    PCMPEQD = "pcmpeqd", FLOAT, 0x66_0f76, PLAIN, COMMUTES => PCMPEQD_LOAD: FLOAT_LOAD;
+    PCMPGTB = "pcmpgtb", FLOAT, 0x66_0f64, PLAIN => PCMPGTB_LOAD: FLOAT_LOAD;
+    PCMPGTW = "pcmpgtw", FLOAT, 0x66_0f65, PLAIN => PCMPGTW_LOAD: FLOAT_LOAD;
+    PCMPGTD = "pcmpgtd", FLOAT, 0x66_0f66, PLAIN => PCMPGTD_LOAD: FLOAT_LOAD;
+    PMULLW = "pmullw", FLOAT, 0x66_0fd5, PLAIN.latency(5), COMMUTES => PMULLW_LOAD: FLOAT_LOAD;
+    PMULUDQ = "pmuludq", PACKED, 0x66_0ff4, PLAIN.latency(5), COMMUTES;
+    PSLLW = "psllw", LANE_SHIFT, 0x0666_0f71, PLAIN;
+    PSLLD = "pslld", LANE_SHIFT, 0x0666_0f72, PLAIN;
+    PSLLQ = "psllq", LANE_SHIFT, 0x0666_0f73, PLAIN;
+    PSRLW = "psrlw", LANE_SHIFT, 0x0266_0f71, PLAIN;
+    PSRLD = "psrld", LANE_SHIFT, 0x0266_0f72, PLAIN;
+    PSRLQ = "psrlq", LANE_SHIFT, 0x0266_0f73, PLAIN;
+    PSRAW = "psraw", LANE_SHIFT, 0x0466_0f71, PLAIN;
+    PSRAD = "psrad", LANE_SHIFT, 0x0466_0f72, PLAIN;
+    PSLLD_BY = "pslld", PACKED, 0x66_0ff2, PLAIN.latency(2);
+    PSRLD_BY = "psrld", PACKED, 0x66_0fd2, PLAIN.latency(2);
+    PSRAD_BY = "psrad", PACKED, 0x66_0fe2, PLAIN.latency(2);
+    ADDPS = "addps", FLOAT, 0x0f58, PLAIN.latency(4), COMMUTES => ADDPS_LOAD: FLOAT_LOAD;
+    ADDPD = "addpd", FLOAT, 0x66_0f58, PLAIN.latency(4), COMMUTES => ADDPD_LOAD: FLOAT_LOAD;
+    MULPS = "mulps", FLOAT, 0x0f59, PLAIN.latency(4), COMMUTES => MULPS_LOAD: FLOAT_LOAD;
+    MULPD = "mulpd", FLOAT, 0x66_0f59, PLAIN.latency(4), COMMUTES => MULPD_LOAD: FLOAT_LOAD;
+    SUBPS = "subps", FLOAT, 0x0f5c, PLAIN.latency(4) => SUBPS_LOAD: FLOAT_LOAD;
+    SUBPD = "subpd", FLOAT, 0x66_0f5c, PLAIN.latency(4) => SUBPD_LOAD: FLOAT_LOAD;
+    DIVPS = "divps", FLOAT, 0x0f5e, PLAIN.latency(11) => DIVPS_LOAD: FLOAT_LOAD;
+    DIVPD = "divpd", FLOAT, 0x66_0f5e, PLAIN.latency(14) => DIVPD_LOAD: FLOAT_LOAD;
+    CMPPS = "cmpps", MASK, 0x0fc2, PLAIN.latency(4) => CMPPS_LOAD: MASK_LOAD;
+    CMPPD = "cmppd", MASK, 0x66_0fc2, PLAIN.latency(4) => CMPPD_LOAD: MASK_LOAD;
+    SQRTPS = "sqrtps", XMM_FROM_XMM, 0x0f51, PLAIN.latency(12) => SQRTPS_LOAD: XMM_LOAD;
+    SQRTPD = "sqrtpd", XMM_FROM_XMM, 0x66_0f51, PLAIN.latency(18) => SQRTPD_LOAD: XMM_LOAD;
+    CVTDQ2PS = "cvtdq2ps", XMM_FROM_XMM, 0x0f5b, PLAIN.latency(4) => CVTDQ2PS_LOAD: XMM_LOAD;
+    CVTDQ2PD = "cvtdq2pd", XMM_FROM_XMM, 0xf3_0fe6, PLAIN.latency(5) => CVTDQ2PD_LOAD: XMM_LOAD;
+    CVTTPS2DQ = "cvttps2dq", XMM_FROM_XMM, 0xf3_0f5b, PLAIN.latency(4) => CVTTPS2DQ_LOAD: XMM_LOAD;
+    CVTTPD2DQ = "cvttpd2dq", XMM_FROM_XMM, 0x66_0fe6, PLAIN.latency(5) => CVTTPD2DQ_LOAD: XMM_LOAD;
+    CVTPS2PD = "cvtps2pd", XMM_FROM_XMM, 0x0f5a, PLAIN.latency(5) => CVTPS2PD_LOAD: XMM_LOAD;
+    CVTPD2PS = "cvtpd2ps", XMM_FROM_XMM, 0x66_0f5a, PLAIN.latency(5) => CVTPD2PS_LOAD: XMM_LOAD;
+
     FLDS = "flds", X87, 0xd9, load(X87_PUSH);
     FLDL = "fldl", X87, 0xdd, load(X87_PUSH);
     FLDT = "fldt", X87, 0x0500_00db, load(X87_PUSH);
@@ -303,6 +382,8 @@ rows! {
     TEST_BITS = "", PSEUDO, 0, FLAGS.with(Effects::PSEUDO);
     /// `(def, if false, if true)`, of any class and to any register, on the condition in the variant.
     SELECT = "", PSEUDO, 0, TESTING.with(Effects::PSEUDO);
+    /// `(def, from)`: the content of an XMM register, as a value of another class.
+    RETYPE = "", PSEUDO, 0, PLAIN.with(Effects::PSEUDO);
     /// `(def quotient, dividend, place, early remainder)`, signed if the variant is 1.
     DIVIDE = "", PSEUDO, 0, FLAGS.latency(27).with(Effects::PSEUDO);
     /// A `CALL` or `CALL_VIA` that puts back the word which its callee pops.

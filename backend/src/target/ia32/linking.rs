@@ -7,7 +7,7 @@ use super::Ia32;
 use super::address::{self, join};
 use super::format::Piece;
 use super::insts::*;
-use super::regs::{EAX, EBX, SINGLE, WORD};
+use super::regs::{DOUBLE, EAX, EBX, SINGLE, WORD};
 use crate::Error;
 use crate::ir::{Align, ThreadModel};
 use crate::machine::Operand::{Absent, Address, Imm};
@@ -27,7 +27,7 @@ impl Linking for Ia32 {
     }
 
     fn needs_base(&self, class: Class, constant: Constant) -> bool {
-        matches!(constant, Constant::Address(..)) || class != WORD && constant.bits() != 0
+        matches!(constant, Constant::Address(..)) || matches!(class, SINGLE | DOUBLE) && constant.bits() != 0
     }
 
     fn derive(&self, cx: &mut Selection<'_>, result: VReg, constant: Constant) {

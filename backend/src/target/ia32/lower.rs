@@ -5,7 +5,7 @@ use super::address::{constant_operand, join};
 use super::compare::byte_of;
 use super::format::{Width, is_same_place};
 use super::insts::*;
-use super::regs::{EAX, EDX, EFLAGS, ESP, SINGLE, WORD, XMM, has_bytes};
+use super::regs::{EAX, EDX, EFLAGS, ESP, SINGLE, VECTOR, WORD, XMM, has_bytes};
 use crate::machine::Operand::{Absent, Address, Imm, OnStack};
 use crate::machine::{Constant, Inst, InstId, Opcode, Operand, Rewriter};
 use crate::regs::{Class, Reg};
@@ -26,6 +26,7 @@ pub fn lower(inst: InstId, out: &mut Rewriter<'_>) {
         (EXTRACT, &[def, word]) => extract(out, def, word, variant.into()),
         (TEST_BITS, &[word, Imm(mask)]) => test_bits(out, word, mask),
         (SELECT, &[def, kept, moved]) => select(out, def, [kept, moved], variant),
+        (RETYPE, &[to, from]) => copy(out, VECTOR, to, from),
         (DIVIDE, _) => {
             let (is_signed, high) = (variant != 0, Operand::def_reg(EDX));
             if is_signed {
@@ -73,6 +74,7 @@ fn copy(out: &mut Rewriter<'_>, class: Class, to: Operand, from: Operand) {
 fn make(out: &mut Rewriter<'_>, class: Class, to: Operand, constant: Constant) {
     let (immediate, in_register) = (constant_operand(constant).unwrap_or(Absent), to.reg().is_some());
     match constant {
+        Constant::Bits(1..) if class == VECTOR => out.emit(ONES_XMM, &[to]),
         Constant::Bits(bits @ 1..) if class != WORD && in_register => {
             let entry = out.function.pool(&bits.to_le_bytes()[..if class == SINGLE { 4 } else { 8 }]);
             out.emit(load_of(class), &[to, Absent, Address(entry, 0, 0)])

@@ -17,7 +17,8 @@ mod regs;
 mod select;
 mod store;
 mod unwind;
-mod vectors;
+mod halves;
+mod vector;
 mod x87;
 
 use std::fmt;
@@ -26,11 +27,11 @@ use std::sync::LazyLock;
 use object::elf;
 
 pub use self::format::Piece;
-use self::regs::{BYTE, DOUBLE, EBP, EBX, EDI, ESI, ESP, SINGLE, WORD};
+use self::regs::{BYTE, DOUBLE, EBP, EBX, EDI, ESI, ESP, SINGLE, VECTOR, WORD};
 use crate::Error;
 use crate::emit::{Code, Format, Names};
 use crate::ir::{self, Align, Block, Features, Signature, Value};
-use crate::legalize::{Atomics, Indexing, Native};
+use crate::legalize::{Atomics, Indexing, Native, Vectors};
 use crate::machine::{
     Constant, ConstantCost, Description, FrameRules, Function, InstId, Isa, Offsets, Operand, ReturnAddress, Rewriter,
     Saving, Site, Sum, Target, Unencodable, VReg, ValueClasses,
@@ -43,7 +44,7 @@ const STACK_ALIGN: Align = Align::of(16);
 static ISA: LazyLock<Isa> = LazyLock::new(|| {
     let description = Description {
         bank: regs::bank(),
-        classes: ValueClasses { word: WORD, single: SINGLE, double: DOUBLE },
+        classes: ValueClasses { word: WORD, single: SINGLE, double: DOUBLE, vector: Some(VECTOR) },
         // An indirect call with three arguments in registers needs the most words.
         minimum: &[(WORD, 4), (BYTE, 2), (SINGLE, 2), (DOUBLE, 2)],
         reserved: &[ESP],
@@ -86,7 +87,7 @@ impl Target for Ia32 {
         // A double that is stored in halves stalls the load that reads it back.
         ConstantCost {
             needs_temporary: false,
-            stores_directly: class != DOUBLE && !matches!(constant, Constant::Frame(..)),
+            stores_directly: matches!(class, WORD | SINGLE) && !matches!(constant, Constant::Frame(..)),
         }
     }
 
@@ -100,7 +101,7 @@ impl Target for Ia32 {
 
     fn polish(&self, function: &mut Function, buffer: &mut Vec<InstId>) {
         if function.frame.passes_vectors {
-            vectors::join_halves(function, buffer);
+            halves::join_halves(function, buffer);
         }
         polish::polish(function, buffer);
     }
@@ -150,6 +151,7 @@ impl Rules for Ia32 {
             f64_align: Align::BYTE,
             copy_through_f64: true,
             atomics: Atomics::Locking,
+            vectors: Some(Vectors { has: vector::has, has_floats: true }),
             ..Native::default()
         }
     }
@@ -160,6 +162,10 @@ impl Rules for Ia32 {
 
     fn select(&self, cx: &mut Selection<'_>, value: Value) -> Result<(), Error> {
         select::select(cx, value)
+    }
+
+    fn select_vector(&self, cx: &mut Selection<'_>, value: Value) {
+        vector::select(cx, value);
     }
 
     fn branch(&self, cx: &mut Selection<'_>, condition: Condition, target: Block) {

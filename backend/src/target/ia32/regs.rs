@@ -1,6 +1,6 @@
 //! The registers. Operands name whole registers; a row says which part of one it means.
 
-use crate::ir::Type;
+use crate::ir::{Lane, Type};
 use crate::regs::{Bank, Class, Reg};
 
 pub const EAX: Reg = Reg(0);
@@ -19,8 +19,9 @@ pub const ST0: Reg = Reg(17);
 pub const WORD: Class = Class(0);
 pub const SINGLE: Class = Class(1);
 pub const DOUBLE: Class = Class(2);
+pub const VECTOR: Class = Class(3);
 /// The word registers whose two low bytes have names.
-pub const BYTE: Class = Class(3);
+pub const BYTE: Class = Class(4);
 
 pub const WORD_NAMES: [&str; 8] = ["eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"];
 pub const HALF_NAMES: [&str; 8] = ["ax", "cx", "dx", "bx", "sp", "bp", "si", "di"];
@@ -48,6 +49,7 @@ pub fn bank() -> Bank {
     bank.class("word", &[Type::I32], [EAX, EDX, ECX, EBX, ESI, EDI, EBP]);
     bank.class("single", &[Type::F32], XMM);
     bank.class("double", &[Type::F64], XMM);
+    bank.class("vector", &[Type::Vector(Lane::Int(32), 4)], XMM);
     bank.class("byte", &[Type::I32], [EAX, EDX, ECX, EBX]);
     bank.build().expect("the bank is well formed")
 }

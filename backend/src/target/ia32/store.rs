@@ -3,7 +3,7 @@
 use super::address::{self, Address, immediate_of, immediate_or_register, narrow_operand, width_variant};
 use super::insts::*;
 use super::regs::{BYTE, DOUBLE};
-use super::{compare, select};
+use super::{compare, select, vector};
 use crate::ir::{BinaryOp, Narrow, Op, Type, Value};
 use crate::machine::{Operand, VReg};
 use crate::select::Selection;
@@ -23,6 +23,10 @@ pub fn store(cx: &mut Selection<'_>, store: Value, narrow: Option<Narrow>) {
         Some(narrow) => {
             let source = narrow_operand(cx, value, narrow);
             to.emit(cx, STORE, &[], &[source]).variant = width_variant(Some(narrow));
+        }
+        None if let Some((opcode, register)) = vector::stored_lane(cx, value) => {
+            let register = cx.read(register);
+            to.emit(cx, opcode, &[], &[register]);
         }
         None => {
             let value = cx.reg(value);

@@ -61,7 +61,7 @@ fn isa(big_endian: bool) -> Isa {
     };
     let description = Description {
         bank: regs::bank(),
-        classes: ValueClasses { word: GPR, single: SINGLE, double: DOUBLE },
+        classes: ValueClasses { word: GPR, single: SINGLE, double: DOUBLE, vector: None },
         // `movn` and `madd.d` are the hungriest.
         minimum: &[(GPR, 3), (SINGLE, 3), (DOUBLE, 3)],
         reserved: const { &[ZERO, SP, r(26), r(27)] },

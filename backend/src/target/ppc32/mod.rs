@@ -64,7 +64,7 @@ static ISA: LazyLock<Isa> = LazyLock::new(|| {
     };
     let description = Description {
         bank: regs::bank(),
-        classes: ValueClasses { word: GPR, single: SINGLE, double: DOUBLE },
+        classes: ValueClasses { word: GPR, single: SINGLE, double: DOUBLE, vector: None },
         // `stwx` and `fmadd` are the hungriest. A far store needs a base beside its value, wherever that is.
         minimum: &[(GPR, 3), (BASE, 2), (SINGLE, 3), (DOUBLE, 3)],
         reserved: &RESERVED,

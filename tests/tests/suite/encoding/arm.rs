@@ -5,7 +5,7 @@ use affirm_backend::machine::{Effects, Opcode, Operand, ReferentId};
 use affirm_backend::regs::Reg;
 use affirm_backend::target::arm::insts::{self, Addressing, Field};
 use affirm_backend::target::arm::modifier::*;
-use affirm_backend::target::arm::regs::{LR, PC, SP, d, r, s};
+use affirm_backend::target::arm::regs::{LR, PC, SP, d, q, r, s};
 
 use super::{Listing, linking};
 
@@ -78,6 +78,14 @@ fn choices(opcode: Opcode, position: usize, external: ReferentId, block: Block) 
         }
         Field::Single(_) => [registers([0, 1, 10, 21, 30, 31].map(s)), registers([r(0), d(0)])],
         Field::Double(_) => [registers([0, 1, 10, 15, 16, 31].map(d)), registers([r(0), s(0)])],
+        Field::Quad(_) | Field::QuadList => [registers([0, 1, 7, 8, 15].map(q)), registers([r(0), d(0)])],
+        Field::Lane(..) => {
+            let lanes = |lanes: &[(Reg, i32)]| lanes.iter().map(|it| vec![reg(it.0), Operand::Imm(it.1)]).collect();
+            [lanes(&[(d(0), 0), (d(15), 1), (d(16), 0), (d(31), 1)]), lanes(&[(d(0), 2), (q(0), 0)])]
+        }
+        Field::LeftBy(bits) | Field::RightBy(bits) => {
+            [numbers([[1], [i32::from(bits) - 1]]), numbers([[0], [bits.into()], [-1]])]
+        }
         Field::Tied(_) => [vec![vec![TIED]], registers([r(12)])],
         Field::Flexible => flexible(),
         Field::Address(addressing) => address(addressing, opcode != insts::LDR_PC),

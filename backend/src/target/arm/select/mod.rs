@@ -12,10 +12,10 @@ use self::operation::Operation;
 use super::insts::*;
 use super::operands::modifier::{LSL, shift};
 use super::regs::{FP, GPR, IP, LR, SP};
-use super::{Arm, abi, atomic};
+use super::{Arm, abi, atomic, vector};
 use crate::Error;
 use crate::ir::{self, Align, BinaryOp, Block, CastOp, Extension, Features, Intrinsic, Op, Signature, Type, Value};
-use crate::legalize::{Atomics, Indexing, Native, Stepping};
+use crate::legalize::{Atomics, Indexing, Native, Stepping, Vectors};
 use crate::machine::{Alias, Constant, Memory, Opcode, Operand, Slot, VReg};
 use crate::regs::{Class, Reg};
 use crate::select::{Assignment, Base, CallSite, Callee, Condition, Rules, Selection};
@@ -55,6 +55,7 @@ impl Rules for Arm {
             aeabi_routines: true,
             atomics: Atomics::Reserving,
             fences_lead: false,
+            vectors: features.neon.then_some(Vectors { has: vector::has, has_floats: false }),
         }
     }
 
@@ -98,6 +99,10 @@ impl Rules for Arm {
             }
         }
         Ok(())
+    }
+
+    fn select_vector(&self, cx: &mut Selection<'_>, value: Value) {
+        vector::select(cx, value);
     }
 
     fn branch(&self, cx: &mut Selection<'_>, condition: Condition, target: Block) {
