@@ -50,9 +50,9 @@ fn fuse(region: &mut Region, lineages: &mut Vec<Lineage>) {
                 && region.precedes(first.start, second.end)
                 && !region.precedes(second.start, first.end)
         };
-        // A lineage cannot follow itself, since its start precedes its end.
+        // A lineage cannot follow itself, since its start precedes its end. The first to end leaves room for most.
         let followers = lineages.iter().copied().enumerate().filter(|(_, second)| can_follow(second));
-        let Some((place, second)) = followers.min_by_key(|(_, second)| second.start.abs_diff(first.end)) else {
+        let Some((place, second)) = followers.min_by_key(|(_, second)| second.end) else {
             index += 1;
             continue;
         };

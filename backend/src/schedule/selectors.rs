@@ -1,5 +1,7 @@
 //! The ways to pick among the ready instructions.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use super::region::{Nodes, Region};
 use crate::machine::{Function, InstId, Isa};
 
@@ -135,7 +137,7 @@ pub(super) struct Random(pub u64);
 
 impl Rank for Random {
     fn rank(&self, candidate: Candidate<'_>) -> i64 {
-        use std::hash::BuildHasher;
-        rustc_hash::FxBuildHasher.hash_one((self.0, candidate.insts[0], candidate.region.unplaced.count())) as i64
+        let hasher = BuildHasherDefault::<DefaultHasher>::new();
+        hasher.hash_one((self.0, candidate.insts[0], candidate.region.unplaced.count())) as i64
     }
 }
