@@ -8,6 +8,7 @@ mod compare;
 mod encode;
 mod float;
 mod format;
+mod halves;
 mod insts;
 mod linking;
 mod lower;
@@ -17,7 +18,6 @@ mod regs;
 mod select;
 mod store;
 mod unwind;
-mod halves;
 mod vector;
 mod x87;
 
