@@ -36,9 +36,11 @@ fn check(seed: usize, arch: Arch, work: &Path) -> Result<Verdict> {
     let flags = [rotate(&LEVELS, seed, arch), "-w", "-I/usr/include/csmith"];
     output(Toolchain::of(arch).clang().args(flags).arg(&source).arg("-o").arg(&ir))?;
     let ours = by_affirm(&ir, arch, work)?;
-    let Ok(expected) = run(arch, by_llc(&ir, "-O0")?, REFERENCE_SECONDS)? else { return Ok(Verdict::Unusable) };
+    // clang may take an endless loop for unreachable, and then the program does anything but print.
+    let reference = run(arch, by_llc(&ir, "-O0")?, REFERENCE_SECONDS)?.ok();
+    let Some(expected) = reference.filter(|line| line.starts_with("checksum")) else { return Ok(Verdict::Unusable) };
     let printed = run(arch, ours, 10 * REFERENCE_SECONDS)??;
-    ensure!(printed == expected && printed.starts_with("checksum"), "it prints {printed:?}, and llc's {expected:?}");
+    ensure!(printed == expected, "it prints {printed:?}, and llc's {expected:?}");
     Ok(Verdict::Passed)
 }
 

@@ -8,6 +8,7 @@ mod builds;
 mod csmith;
 mod driver;
 mod flavours;
+mod language;
 mod signatures;
 mod stress;
 

@@ -50,11 +50,16 @@ fn check(seed: usize, arch: Arch, work: &Path) -> Result<Verdict> {
     let ours = by_affirm(&ir, arch, work)?;
     let with_gcc = disagreements(arch, [&ours, &gcc])?;
     if !with_gcc.is_empty() {
-        let clangs_own = disagreements(arch, [&by_llc(&ir, "-O0")?, &gcc])?;
-        ensure!(with_gcc.is_subset(&clangs_own), "signatures {:?} fail with gcc", &with_gcc - &clangs_own);
-        let with_llc = disagreements(arch, [&ours, &by_llc(&ir_of(&source, arch, "b", &SIDE_B)?, "-O0")?])?;
-        ensure!(with_gcc.is_disjoint(&with_llc), "signatures {:?} fail with gcc and llc", &with_gcc & &with_llc);
-        eprintln!("on {arch}, clang differs from gcc and Affirm matches llc in {with_gcc:?}");
+        let llc_a = by_llc(&ir, "-O0")?;
+        let llc_b = by_llc(&ir_of(&source, arch, "b", &SIDE_B)?, "-O0")?;
+        let unexcused = &with_gcc - &disagreements(arch, [&llc_a, &gcc])?;
+        ensure!(unexcused.is_empty(), "signatures {unexcused:?} fail with gcc");
+        let with_both = &with_gcc & &disagreements(arch, [&ours, &llc_b])?;
+        // For PowerPC, clang's `va_arg` looks in the wrong place for the address of a struct that is aligned past 4.
+        let is_clangs_fault = with_both.is_empty() || with_both.is_subset(&disagreements(arch, [&llc_a, &llc_b])?);
+        ensure!(is_clangs_fault, "signatures {with_both:?} fail with gcc and llc");
+        let (differing, broken) = (with_gcc.len() - with_both.len(), with_both.len());
+        eprintln!("on {arch}, {differing} match only llc, and in {broken} llc does not match itself");
     }
     Ok(Verdict::Passed)
 }
