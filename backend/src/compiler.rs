@@ -146,6 +146,7 @@ impl<'a> Compiler<'a> {
 
     /// Runs no peepholes and leaves no-ops in delay slots. No verifier proves those rewrites, so code that is right
     /// only without them shows them to be at fault.
+    #[doc(hidden)]
     pub fn without_polish(self) -> Compiler<'a> {
         Compiler { polishes: false, ..self }
     }

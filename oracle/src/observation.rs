@@ -233,6 +233,12 @@ pub struct Observation {
 }
 
 impl Observation {
+    /// The bits that the function returns, if that is one scalar and all of them are known.
+    pub fn result(&self) -> Option<u128> {
+        let Ending::Returned(scalars) = &self.ending else { return None };
+        if let [scalar] = &scalars[..] { scalar.bits() } else { None }
+    }
+
     /// The final content of an externally visible variable.
     pub fn variable(&self, name: &str) -> Option<&[u8]> {
         self.memory.iter().find(|region| region.name.strip_prefix('@') == Some(name)).map(|region| &region.data[..])

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::{Align, Extent, Type};
+
 /// A machine and its ABI.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum, serde::Serialize, serde::Deserialize,
@@ -43,6 +45,37 @@ impl Arch {
     /// The ABI alignment of `i64` and `double`, in bytes.
     pub fn doubleword_align(self) -> u32 {
         if self == Arch::Ia32 { 4 } else { 8 }
+    }
+
+    /// The size with padding and the ABI alignment of a scalar or vector; none for any other type.
+    ///
+    /// ```
+    /// # use affirm_backend::ir::{Arch, Type};
+    /// let alignment = |arch: Arch| arch.extent(Type::F64).unwrap().align.bytes();
+    /// assert_eq!([alignment(Arch::Ia32), alignment(Arch::Arm)], [4, 8]);
+    /// ```
+    pub fn extent(self, ty: Type) -> Option<Extent> {
+        let (size, align) = (1..1 << 31).contains(&ty.bits()).then(|| self.measure(ty, self.wide_align()))?;
+        Some(Extent { size, align: Align::of(align) })
+    }
+
+    /// The alignment of integers of more than 64 bits, unless a data layout says otherwise.
+    pub(crate) fn wide_align(self) -> u32 {
+        if self == Arch::Ia32 { 16 } else { 8 }
+    }
+
+    /// The size with padding, and the ABI alignment, of a scalar or vector.
+    #[inline]
+    pub(crate) fn measure(self, ty: Type, wide_align: u32) -> (u32, u32) {
+        let bytes = ty.bits().div_ceil(8);
+        let align = match ty {
+            Type::Vector(..) if self == Arch::Arm && ty.bits() == 128 => 8,
+            Type::Vector(..) | Type::DoubleDouble => bytes.next_power_of_two(),
+            Type::F80 => 4,
+            _ if bytes > 8 => wide_align,
+            _ => bytes.next_power_of_two().min(self.doubleword_align()),
+        };
+        ((bytes + align - 1) & !(align - 1), align)
     }
 }
 

@@ -104,3 +104,23 @@ pub struct Extent {
     /// Its alignment.
     pub align: Align,
 }
+
+impl Extent {
+    /// The extent of a C struct of these fields, and the offset of each; none if it is 4 GiB or more.
+    ///
+    /// ```
+    /// # use affirm_backend::ir::{Arch, Extent, Type};
+    /// let fields = [Type::I8, Type::I64, Type::I16].map(|ty| Arch::Mips.extent(ty).unwrap());
+    /// let (whole, offsets) = Extent::of_struct(fields).unwrap();
+    /// assert_eq!((whole.size, offsets), (24, vec![0, 8, 16]));
+    /// ```
+    pub fn of_struct(fields: impl IntoIterator<Item = Extent>) -> Option<(Extent, Vec<u32>)> {
+        let (mut end, mut align, mut offsets) = (0u32, Align::BYTE, Vec::new());
+        for field in fields {
+            let offset = end.checked_next_multiple_of(field.align.bytes())?;
+            (end, align) = (offset.checked_add(field.size)?, align.max(field.align));
+            offsets.push(offset);
+        }
+        Some((Extent { size: end.checked_next_multiple_of(align.bytes())?, align }, offsets))
+    }
+}

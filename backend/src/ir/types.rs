@@ -45,6 +45,11 @@ pub enum Lane {
 }
 
 impl Type {
+    /// The width of the widest integer.
+    pub const MAX_INTEGER_BITS: u16 = 8192;
+    /// The most lanes of a vector.
+    pub const MAX_LANES: u16 = 4096;
+
     /// The result of a comparison.
     pub const I1: Type = Type::Int(1);
     /// A byte.

@@ -19,7 +19,13 @@ function check(truth, claim) {
 const isLit = (element) => getComputedStyle(element).backgroundColor !== "rgba(0, 0, 0, 0)";
 
 /** @param {string} stage @param {string} style */
-const lit = (stage, style) => [...new Set(all(`#${stage} .${style}`).filter(isLit).map((span) => span.textContent))];
+const lit = (stage, style) => [
+  ...new Set(
+    all(`#${stage} .${style}`)
+      .filter(isLit)
+      .map((span) => span.textContent),
+  ),
+];
 
 /** @param {string} key @param {EventTarget} [target] */
 function press(key, target = document) {
@@ -37,13 +43,21 @@ const scenarios = {
     const loads = all("#regalloc .line").filter((line) => line.textContent?.includes("LOAD"));
     const name = `%v${loads.findIndex((line) => line.nextElementSibling?.matches(".spill"))}`;
     one("#input .line", `${name} = load`).click();
-    const values = ["initial", "legal", "prepared", "spill", "regalloc", "final"].map((stage) => lit(stage, "value"));
-    check(values.every((names) => names.length === 1), "one value is lit in each stage");
-    const spill = one("#regalloc .spill", `${values[4][0]}%`);
+    const values = ["input", "initial", "legal", "prepared", "spill", "regalloc", "final"].map((stage) =>
+      lit(stage, "value"),
+    );
+    check(
+      values.every((names) => names.length === 1),
+      "one value is lit in each stage",
+    );
+    const spill = one("#regalloc .spill", `${values[5][0]}%`);
     const [register, slot] = [".register", ".slot"].map((style) => spill.querySelector(style)?.textContent ?? "?");
     check(lit("regalloc", "slot").join() === slot, "its slot is lit");
     const trail = one(".trail").textContent ?? "";
-    check(trail.startsWith(`${name} → `) && trail.includes(register.slice(1)) && trail.includes(slot), "its way is told");
+    check(
+      trail.startsWith(`${name} → `) && trail.includes(register.slice(1)) && trail.includes(slot),
+      "its way is told",
+    );
     const bars = all("#regalloc rect[data-key]").filter((bar) => getComputedStyle(bar).fill === "rgb(242, 194, 0)");
     check(bars.length === 2, "it is in a register before its spill and after its reload");
     check(all("#sched .excess").length > 0 && all("#spill .excess").length === 0, "spilling ends the excess");
@@ -53,7 +67,7 @@ const scenarios = {
     press("Escape");
     check(lit("regalloc", "value").length === 0 && all(".trail").length === 0, "nothing is lit after Escape");
     one("#regalloc .spill .slot", slot).click();
-    check(lit("initial", "value").join() === values[0].join(), "a slot leads back to its value");
+    check(lit("input", "value").join() === values[0].join(), "a slot leads back to its value");
   },
 
   complaint() {

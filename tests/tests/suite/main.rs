@@ -1,6 +1,7 @@
 //! The integration tests, as one binary.
 
 mod barriers;
+mod builder;
 mod c;
 mod cases;
 mod corpus;
@@ -15,6 +16,7 @@ mod interop;
 mod interpreter;
 mod legalize;
 mod linking;
+mod manual;
 mod other_compilers;
 mod profile;
 mod reach;

@@ -26,6 +26,8 @@ const COLOURS = ["#f2c200", "#00b8d9", "#ff5fb0", "#4cd04c", "#ff8a30", "#a97bff
 /** The columns to open, the most wanted first, as far as the window has room. */
 const FAVOURITES = ["regalloc", "input", "final", "spill", "legal", "sched", "initial", "prepared", "frame"];
 const IR_TOKEN = /@"[^"]*"|@[-\w.$]+|%v\d+|%?\bb\d+\b/g;
+/** @type {Record<string, RegExp>} */
+const TOKENS = { input: /%[-\w.$]+|%"[^"]*"/g, initial: IR_TOKEN, legal: IR_TOKEN };
 const MACHINE_TOKEN = /@"[^"]*"|@[\w.$]+|^i\d+:|\b(?:v|b|slot)\d+\b|%[\w$]+|\b(?:def|early|tied\(\d+\)) |:or-slot/g;
 const ASSEMBLY_TOKEN = /"[^"]*"|^i\d+:|\bb\d+\b/g;
 
@@ -76,7 +78,9 @@ class Column {
     const { chart, lines, stage } = listing;
     this.peaks = KINDS.map((_, kind) => (chart?.pressure ?? []).reduce((peak, at) => Math.max(peak, at[kind]), 0));
     this.lanesStart = 4 + METER * this.peaks.filter(Boolean).length;
-    this.laneWidth = chart?.lanes[0] ? Math.max(5, Math.min(9, 200 / chart.lanes.length)) : Math.min(6, 120 / (chart?.lanes.length || 1));
+    this.laneWidth = chart?.lanes[0]
+      ? Math.max(5, Math.min(9, 200 / chart.lanes.length))
+      : Math.min(6, 120 / (chart?.lanes.length || 1));
     this.gutter = chart ? Math.ceil(this.lanesStart + this.laneWidth * chart.lanes.length + 4) : 0;
     const lengths = lines.map((line) => (this.showsNote(line) ? wholeText(line) : line.text).length);
     const common = lengths.toSorted((a, b) => a - b)[Math.floor(0.9 * lengths.length)] ?? 0;
@@ -111,9 +115,16 @@ class Column {
     const { lines, chart, stage } = this.listing;
     const count = (/** @type {string} */ kind) => lines.filter((line) => line.kind === kind).length;
     const total = lines.length - count("label") - count("heading");
-    const marks = [["spill", "spills"], ["reload", "reloads"], ["copy", "copies"]].filter(([kind]) => count(kind));
-    const counts = stage === "spill" ? [] : marks.map(([kind, word]) => `${count(kind)} ${count(kind) > 1 ? word : kind}`);
-    const peaks = KINDS.flatMap((kind, at) => (this.peaks[at] ? [`${kind} ${this.peaks[at]} of ${chart?.room[at]}`] : []));
+    const marks = [
+      ["spill", "spills"],
+      ["reload", "reloads"],
+      ["copy", "copies"],
+    ].filter(([kind]) => count(kind));
+    const counts =
+      stage === "spill" ? [] : marks.map(([kind, word]) => `${count(kind)} ${count(kind) > 1 ? word : kind}`);
+    const peaks = KINDS.flatMap((kind, at) =>
+      this.peaks[at] ? [`${kind} ${this.peaks[at]} of ${chart?.room[at]}`] : [],
+    );
     return [`${total} ${total === 1 ? "line" : "lines"}`, ...counts, ...peaks].join(" · ");
   }
 
@@ -211,11 +222,10 @@ class Column {
     return picture;
   }
 
-  /** Cuts a text into the things that it mentions and what lies between. @param {string} text @param {boolean} isNote */
+  /** Cuts a text into its mentions and what lies between. @param {string} text @param {boolean} isNote */
   tokens(text, isNote) {
-    if (this.form === "input") return [/** @type {Token} */ ({ text })];
     const isAssembly = this.listing.stage === "final" && !isNote && !this.listing.complaint;
-    const pattern = this.form !== "machine" ? IR_TOKEN : isAssembly ? ASSEMBLY_TOKEN : MACHINE_TOKEN;
+    const pattern = isAssembly ? ASSEMBLY_TOKEN : (TOKENS[this.form] ?? MACHINE_TOKEN);
     /** @type {Token[]} */
     const tokens = [];
     let end = 0;
@@ -228,12 +238,14 @@ class Column {
 
   /** @param {string} text @returns {Token} */
   token(text) {
-    const isMachine = this.form === "machine";
-    if (isMachine && text[0] === "%") return { text, style: "register", key: `register-${text.slice(1)}` };
+    if (this.form === "input") return { text, style: inputKeys.has(text) ? "value" : "", key: inputKeys.get(text) };
+    if (this.form === "machine" && text[0] === "%")
+      return { text, style: "register", key: `register-${text.slice(1)}` };
     if (/^(def |early |tied|:or-slot)/.test(text)) return { text, style: "note" };
     const [, prefix, number] = /^%?(v|b|i|slot)(\d+):?$/.exec(text) ?? [];
     if (prefix === "v") return { text, style: "value", key: `${this.form}-${number}` };
-    if (prefix === "b") return { text, style: "block", key: `${this.form === "initial" ? "early" : "block"}-${number}` };
+    if (prefix === "b")
+      return { text, style: "block", key: `${this.form === "initial" ? "early" : "block"}-${number}` };
     if (prefix === "i") return { text, style: "id", key: `instruction-${number}` };
     return prefix ? { text, style: "slot", key: `slot-${number}` } : { text };
   }
@@ -250,7 +262,7 @@ class Column {
 
   /** A test of whether a line mentions one of the keys. @param {Set<string>} keys */
   mentions(keys) {
-    const names = [...keys].map(nameOf);
+    const names = this.form === "input" ? inputNames(keys) : [...keys].map(nameOf);
     return (/** @type {Line} */ { text, note = "" }) =>
       names.some((name) => text.includes(name) || note.includes(name)) &&
       [...this.tokens(text, false), ...this.tokens(note, true)].some(({ key }) => key && keys.has(key));
@@ -320,6 +332,33 @@ Object.values(data.links).forEach((links, form) => {
   }
 });
 
+const initial = columns.find(({ form }) => form === "initial");
+/** The key of each value that the input names. */
+const inputKeys = nameInputs();
+
+function nameInputs() {
+  const lines = columns.find(({ form }) => form === "input")?.listing.lines ?? [];
+  // An instruction of the input may be several in the IR, of which the last has its result.
+  const results = new Map(initial?.listing.lines.map((line) => [line.origin, initial.defined(line)[0]]));
+  const params = lines[0]?.text.match(/(?<= )(?:%[-\w.$]+|%"[^"]*")(?=[,)])/g) ?? [];
+  const keys = new Map(params.map((name, index) => [name, `initial-${index}`]));
+  for (const { text, origin } of lines) {
+    const [name, key] = [/^%.*?(?= =)/.exec(text)?.[0], results.get(origin ?? -1)];
+    if (name && key) keys.set(name, key);
+  }
+  return keys;
+}
+
+/** @param {Set<string>} keys */
+function inputNames(keys) {
+  return [...inputKeys].filter(([, key]) => keys.has(key)).map(([name]) => name);
+}
+
+/** @param {string[]} names */
+function few(names) {
+  return names.slice(0, 8).join(", ") + (names.length > 8 ? ", …" : "");
+}
+
 /** How the code spells a key. @param {string} key */
 function nameOf(key) {
   /** @type {Record<string, string>} */
@@ -338,34 +377,43 @@ function relatives(keys) {
   return new Set(found.flat());
 }
 
-/** A trail's way through the stages, as `%sum → %v5 → v9 → r4, slot3`. @param {Set<string>} keys @param {Set<number>} origins */
-function describe(keys, origins) {
+/** A trail's way through the stages, as `%sum → %v5 → v9 → r4, slot3`. @param {Set<string>} keys */
+function describe(keys) {
   const inForm = (/** @type {string} */ form) => [...keys].filter((key) => key.startsWith(`${form}-`)).map(nameOf);
-  const input = data.listings.find(({ stage }) => stage === "input")?.lines ?? [];
-  const sources = input.flatMap(({ text, origin = -1 }) => (origins.has(origin) && /^%\S+(?= =)/.exec(text)) || []);
+  const sources = inputNames(keys);
   const chart = data.listings.find(({ chart: each }) => each?.lanes[0])?.chart;
-  const registers = chart?.bars.filter(([value]) => keys.has(`machine-${value}`)).map((bar) => chart.lanes[bar[3]]) ?? [];
-  const steps = [sources.length > 0 ? sources : inForm("initial"), inForm("legal"), inForm("machine"), [...new Set(registers), ...inForm("slot")]];
-  const few = (/** @type {string[]} */ names) => names.slice(0, 8).join(", ") + (names.length > 8 ? ", …" : "");
-  return steps.filter((names) => names.length > 0).map(few).join(" → ");
+  const registers =
+    chart?.bars.filter(([value]) => keys.has(`machine-${value}`)).map((bar) => chart.lanes[bar[3]]) ?? [];
+  const steps = [
+    sources.length > 0 ? sources : inForm("initial"),
+    inForm("legal"),
+    inForm("machine"),
+    [...new Set(registers), ...inForm("slot")],
+  ];
+  return steps
+    .filter((names) => names.length > 0)
+    .map(few)
+    .join(" → ");
 }
 
 /** @param {string} key @param {Column} column @returns {Trail} */
 function trailOfKey(key, column) {
   const keys = relatives([key]);
-  const definer = columns.find(({ form }) => form === "initial") ?? column;
-  const lines = keys.size > 1 ? definer.listing.lines.filter((line) => definer.defined(line).some((it) => keys.has(it))) : [];
+  const definer = initial ?? column;
+  const lines =
+    keys.size > 1 ? definer.listing.lines.filter((line) => definer.defined(line).some((it) => keys.has(it))) : [];
   const origins = new Set(lines.flatMap(({ origin }) => origin ?? []));
-  return { keys, origins, label: describe(keys, origins) || nameOf(key), colour: "", id: key };
+  return { keys, origins, label: describe(keys) || nameOf(key), colour: "", id: key };
 }
 
-/** All that comes from a line's instruction of the input. @param {Line} line @param {Column} column @returns {Trail | undefined} */
+/** All that comes from a line's instruction of the input.
+ * @param {Line} line @param {Column} column @returns {Trail | undefined} */
 function trailOfLine(line, column) {
   if (line.origin === undefined) return undefined;
-  const definer = columns.find(({ form }) => form === "initial") ?? column;
+  const definer = initial ?? column;
   const last = definer.listing.lines.findLast(({ origin }) => origin === line.origin);
   const [keys, origins] = [relatives(last ? definer.defined(last) : []), new Set([line.origin])];
-  return { keys, origins, label: describe(keys, origins) || line.text.slice(0, 60), colour: "", id: `origin-${line.origin}` };
+  return { keys, origins, label: describe(keys) || line.text.slice(0, 60), colour: "", id: `origin-${line.origin}` };
 }
 
 /** Starts to follow a trail, or stops if it is being followed, and says which. @param {Trail} trail */
@@ -373,7 +421,8 @@ function toggle(trail) {
   const isSame = (/** @type {Trail} */ known) => known.id === trail.id || known.label === trail.label;
   const isNew = !trails.some(isSame);
   trails = isNew ? trails.slice(1 - COLOURS.length) : trails.filter((known) => !isSame(known));
-  if (isNew) trails.push({ ...trail, colour: COLOURS.find((colour) => trails.every((it) => it.colour !== colour)) ?? "" });
+  if (isNew)
+    trails.push({ ...trail, colour: COLOURS.find((colour) => trails.every((it) => it.colour !== colour)) ?? "" });
   paint();
   return isNew;
 }
@@ -382,7 +431,9 @@ function toggle(trail) {
 function paint() {
   const rules = trails.flatMap(({ keys, origins, colour }) => [
     ...[...origins].map((origin) => `.line[data-origin="${origin}"] { background: ${colour}30; }`),
-    ...[...keys].map((key) => `.code [data-key="${CSS.escape(key)}"] { background: ${colour}; color: #000; fill: ${colour}; }`),
+    ...[...keys].map(
+      (key) => `.code [data-key="${CSS.escape(key)}"] { background: ${colour}; color: #000; fill: ${colour}; }`,
+    ),
   ]);
   byId("highlights").textContent = rules.join("\n");
   const chips = trails.map((trail) => {
@@ -404,7 +455,10 @@ function focusOn(column) {
  * @param {(column: Column) => (line: Line) => unknown} testIn @param {1 | -1} direction */
 function step(testIn, direction) {
   const open = columns.filter((column) => !column.isFolded);
-  const first = Math.max(0, open.findIndex((column) => column === active));
+  const first = Math.max(
+    0,
+    open.findIndex((column) => column === active),
+  );
   for (let turn = 0; open.length > 0 && turn <= open.length; turn++) {
     const column = open[(first + open.length + turn * direction) % open.length];
     const [{ lines }, test] = [column.listing, testIn(column)];
@@ -449,7 +503,7 @@ function openColumns() {
   const favourites = FAVOURITES.flatMap((stage) => columns.filter(({ listing }) => listing.stage === stage));
   let room = innerWidth - 27 * columns.length;
   const chosen = [...new Set([...first, ...favourites, ...whole, ...columns])].filter((column, rank) => {
-    room -= 0.9 * column.width - 27;
+    room -= column.width - 27;
     return room >= 0 || rank < 2;
   });
   // A complaint can be scrolled to only when all columns have their widths.

@@ -104,7 +104,7 @@ impl Layout {
                 }
             }
         };
-        let mut layout = Layout { arch, wide_align: if arch == Arch::Ia32 { 16 } else { 8 } };
+        let mut layout = Layout { arch, wide_align: arch.wide_align() };
         if let Some((text, offset)) = outline.data_layout.as_ref().filter(|(text, _)| !text.is_empty()) {
             let number = |prefix| text.split('-').find_map(|spec| spec.strip_prefix(prefix)?.split(':').next());
             let doubleword = (arch.doubleword_align() * 8).to_string();
@@ -123,14 +123,6 @@ impl Layout {
     /// The size with padding, and the ABI alignment, of a scalar or vector.
     #[inline]
     pub(super) fn measure(self, ty: Type) -> (u32, u32) {
-        let bytes = ty.bits().div_ceil(8);
-        let align = match ty {
-            Type::Vector(..) if self.arch == Arch::Arm && ty.bits() == 128 => 8,
-            Type::Vector(..) | Type::DoubleDouble => bytes.next_power_of_two(),
-            Type::F80 => 4,
-            _ if bytes > 8 => self.wide_align,
-            _ => bytes.next_power_of_two().min(self.arch.doubleword_align()),
-        };
-        ((bytes + align - 1) & !(align - 1), align)
+        self.arch.measure(ty, self.wide_align)
     }
 }

@@ -5,8 +5,8 @@ use super::outline::Names;
 use super::{MAX_NESTING, Parse, Parser, fail, too_deep};
 use crate::ir::{Aggregate, AggregateKind, Align, Arch, Extent, Field, Span, Type};
 
-const MAX_INTEGER_BITS: u64 = 8192;
-const MAX_LANES: u32 = 4096;
+const MAX_INTEGER_BITS: u64 = Type::MAX_INTEGER_BITS as u64;
+const MAX_LANES: u32 = Type::MAX_LANES as u32;
 /// The most members, at all levels, of a struct or array that is held as a value.
 const MAX_MEMBERS: u32 = 4096;
 
