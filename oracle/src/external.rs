@@ -69,3 +69,37 @@ pub(crate) fn join(modules: &mut [Module]) -> Module {
     }
     joined
 }
+
+#[cfg(test)]
+mod tests {
+    use affirm_backend::Compiler;
+    use affirm_backend::ir::Arch;
+
+    use super::*;
+    use crate::case::Case;
+    use crate::compare::{Oracle, Verdict};
+
+    #[test]
+    fn a_joined_module_serves_each_program_even_where_it_computes_in_vain() {
+        let read = |number: u32| {
+            let text = format!(
+                "@g = global i32 {number}
+                declare i32 @strlen(ptr)
+                define i32 @f() {{
+                  %unused = load i8, ptr getelementptr (i8, ptr @g, i32 1)
+                  %length = call i32 @strlen(ptr @g)
+                  ret i32 %length
+                }}"
+            );
+            Case::read(&text, Arch::Arm).unwrap()
+        };
+        let cases = [read(0x41), read(0x41_4141)];
+        let mut modules = cases.clone().map(|case| case.module);
+        let joined = join(&mut modules);
+        assert!(!llvm::print(&joined).contains("undef") && joined.symbols.len() == 5);
+        let object = Compiler::new(Arch::Arm, &Default::default()).unwrap().object(&joined).unwrap().bytes;
+        for (module, case) in modules.iter().zip(&cases) {
+            assert_eq!(Oracle::default().check(module, &object, &case.invocations()), Verdict::Agreed);
+        }
+    }
+}

@@ -234,8 +234,13 @@ impl Worker {
 
     /// Reduces a case that fails for as long as `goes_on` says, and traces what is left to a stage.
     pub fn reduce(&mut self, case: Case, fault: Fault, goes_on: impl Fn() -> bool) -> (Case, Fault) {
-        let (case, fault) = crate::reduce::reduce(case, fault, self.setup.limits(), |case| self.fault(case), goes_on);
+        let (case, mut fault) =
+            crate::reduce::reduce(case, fault, self.setup.limits(), |case| self.fault(case), goes_on);
         let outcomes = (fault.kind == FaultKind::WrongCode).then(|| self.examine(&case.write(), case.module.arch));
+        let passes_alone = matches!(&outcomes, Some(Ok(outcomes)) if outcomes.iter().all(|it| *it == Outcome::Agreed));
+        if passes_alone {
+            fault.report += "\nIt fails only when it is compiled in one module with other programs.";
+        }
         let traced = outcomes.and_then(Result::ok).into_iter().flatten().find_map(Outcome::fault);
         (case, traced.unwrap_or(fault))
     }

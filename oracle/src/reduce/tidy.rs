@@ -57,6 +57,7 @@ pub(super) fn tidy(case: &mut Case) {
             && function.is_defined()
         {
             tidy_function(function);
+            forget_dead_addresses(function);
         }
     }
     drop_unused_symbols(case);
@@ -154,16 +155,21 @@ pub(crate) fn mentions(data: &mut SymbolData, mut visit: impl FnMut(&mut Symbol)
                 .for_each(visit);
         }
         Definition::Function(function) => {
-            let live = live_values(function);
-            for (value, inst) in &mut function.values {
-                match &mut inst.op {
-                    Op::Address(symbol, _) if live.contains(value) => visit(symbol),
-                    Op::Address(..) | Op::LabelAddress(_) if !live.contains(value) => {
-                        *inst = Inst { op: Op::Undef, ty: inst.ty, args: Span::default() };
-                    }
-                    _ => {}
+            for inst in function.values.values_mut() {
+                if let Op::Address(symbol, _) = &mut inst.op {
+                    visit(symbol);
                 }
             }
+        }
+    }
+}
+
+/// Makes the addresses that nothing uses mention nothing.
+fn forget_dead_addresses(function: &mut Function) {
+    let live = live_values(function);
+    for (_, inst) in function.values.iter_mut().filter(|(value, _)| !live.contains(*value)) {
+        if matches!(inst.op, Op::Address(..) | Op::LabelAddress(_)) {
+            *inst = Inst { op: Op::Undef, ty: inst.ty, args: Span::default() };
         }
     }
 }

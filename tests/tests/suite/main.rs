@@ -16,6 +16,7 @@ mod interop;
 mod interpreter;
 mod legalize;
 mod linking;
+mod llvm_bugs;
 mod manual;
 mod other_compilers;
 mod profile;

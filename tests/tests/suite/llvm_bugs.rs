@@ -1,0 +1,43 @@
+//! The wrong code that campaigns have found in llc is wrong without the oracle too: called by gcc's code under
+//! qemu-user, where the built-in compiler's is right.
+
+use std::fs;
+use std::path::Path;
+
+use affirm_backend::llvm;
+use affirm_oracle::case::Case;
+use affirm_oracle::compare::{Oracle, Verdict};
+use affirm_oracle::judge::Judge;
+use affirm_tests::toolchain::{Toolchain, llc, output};
+
+/// Each case in `tests/llvm-bugs`, with C's declaration of its function and what holds if the code is right.
+const BUGS: [(&str, &str, &str); 5] = [
+    ("arm-byval-size", "struct s { int a, b; }; short f(struct s, short)", "f((struct s){1, 2}, 7) == 7"),
+    ("arm-neon-denormal", "int f(int)", "f(1) == 2"),
+    ("ppc32-i1-on-stack", "typedef long long l; int f(l, l, l, l, _Bool)", "f(0, 0, 0, 0, 1) == 1"),
+    ("ppc32-i1-to-float", "float f(_Bool)", "f(1) == -1"),
+    ("ppc32-minimum", "double f(double)", "f(-1) == -1"),
+];
+
+#[test]
+#[ignore = "needs llc, the cross compilers and qemu-user"]
+fn qemu_confirms_each_bug() {
+    let directory = tempfile::tempdir().unwrap();
+    let [main, object, executable] = ["main.c", "f.o", "main"].map(|name| directory.path().join(name));
+    for (name, declaration, condition) in BUGS {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("llvm-bugs/{name}.ll"));
+        let text = fs::read_to_string(&path).unwrap();
+        let arch = llvm::read(&text, None).unwrap().arch;
+        let (case, toolchain) = (Case::read(&text, arch).unwrap(), Toolchain::of(arch));
+        fs::write(&main, format!("{declaration};\nint main(void) {{ return !({condition}); }}\n")).unwrap();
+        let is_right = || {
+            toolchain.link(&[main.clone(), object.clone()], &executable).unwrap();
+            let verdict = Oracle::default().check(&case.module, &fs::read(&object).unwrap(), &case.invocations());
+            (verdict == Verdict::Agreed, toolchain.run(&executable).is_ok())
+        };
+        fs::write(&object, Judge::default().compile(&case).unwrap()).unwrap();
+        assert_eq!(is_right(), (true, true), "{name}, by the built-in compiler");
+        output(llc("-O2").arg(&path).arg("-o").arg(&object)).unwrap();
+        assert_eq!(is_right(), (false, false), "{name}, by llc");
+    }
+}
