@@ -106,7 +106,8 @@ impl Listing {
         let end = self.block();
         self.place(end);
         let length = self.block_offsets()[end.as_u32() as usize];
-        self.gap(length.next_multiple_of(bytes) - length);
+        // GNU as warns of an empty gap.
+        self.gap(bytes - length % bytes);
     }
 
     /// Adds an instruction. The result takes its variant and form.
