@@ -1,5 +1,7 @@
 //! The bodies of the cargo-fuzz targets. Each panics on a failure.
 
+mod banks;
+
 use std::cell::RefCell;
 
 use affirm_backend::ir::{self, Arch};
@@ -10,6 +12,7 @@ use crate::generate::{self, Mix};
 use crate::invocation::Limits;
 use crate::judge::{Judge, Outcome};
 use crate::reduce::reduce;
+pub use banks::register_banks;
 
 thread_local! {
     /// Setting up an emulator takes as long as several cases.

@@ -53,7 +53,7 @@ struct Piece {
 pub struct Graph {
     pub nodes: Vec<Node>,
     pub wishes: Vec<Wish>,
-    /// By their first points.
+    /// By their first points, the inherited first.
     pieces: Vec<Piece>,
 }
 
@@ -99,7 +99,7 @@ impl Graph {
             });
             graph.pieces.push(Piece { points, range: id, node, is_inherited: is_inherited[id.index()] });
         }
-        graph.pieces.sort_by_key(|piece| piece.points.start);
+        graph.pieces.sort_by_key(|piece| (piece.points.start, !piece.is_inherited));
         let block = |(Affinity::Range(id, _) | Affinity::Reg(id, _))| ranges[id].block;
         copies.extend(ranges.affinities.iter().map(|&affinity| (affinity, block(affinity))));
         let copies = copies.into_iter().map(|(affinity, block)| (affinity, weight(function.frequency(block))));
@@ -141,7 +141,9 @@ impl Graph {
         for of_words in [true, false] {
             let mut live: Vec<&Piece> = Vec::new();
             for piece in self.pieces.iter().filter(|piece| (self.nodes[piece.node].kind == Kind::Word) == of_words) {
-                live.retain(|other| other.points.end > piece.points.start);
+                if live.last().is_some_and(|last| last.points.start < piece.points.start) {
+                    live.retain(|other| other.points.end > piece.points.start);
+                }
                 visit(piece, &live)?;
                 live.push(piece);
             }
@@ -153,7 +155,7 @@ impl Graph {
     pub fn interferences(&self, limit: usize) -> Option<Vec<[usize; 2]>> {
         let mut pairs = Vec::new();
         self.sweep(|piece, live| {
-            let new = live.iter().filter(|other| !(piece.is_inherited && other.is_inherited));
+            let new = if piece.is_inherited { &[] } else { live }.iter();
             pairs.extend(new.map(|other| [piece.node.min(other.node), piece.node.max(other.node)]));
             (pairs.len() <= limit).then_some(())
         })?;

@@ -228,3 +228,6 @@ impl Palette {
         capacity
     }
 }
+
+#[cfg(test)]
+mod tests;

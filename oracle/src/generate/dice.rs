@@ -31,7 +31,7 @@ pub(super) const FLOAT_EDGES: [f64; 14] = [
 ];
 
 /// The source of every choice.
-pub(super) struct Dice<'a>(Unstructured<'a>);
+pub(crate) struct Dice<'a>(Unstructured<'a>);
 
 impl Dice<'_> {
     pub fn new(bytes: &[u8]) -> Dice<'_> {

@@ -10,7 +10,7 @@ mod atomics;
 mod body;
 mod calls;
 mod control;
-mod dice;
+pub(crate) mod dice;
 mod idioms;
 mod inputs;
 mod linking;

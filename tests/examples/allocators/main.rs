@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use affirm_backend::ir::{Arch, Linkage, Module};
+use affirm_backend::ir::{Arch, Definition, Linkage, Module};
 use affirm_backend::machine::{Function, Isa, Opcode, Operand};
 use affirm_backend::{Coalesce, Compiler, Observer, Options, Spill, Statistics, llvm};
 use affirm_tests::corpus::Program;
@@ -128,7 +128,10 @@ fn read(path: &PathBuf, arguments: &Arguments) -> Result<Module> {
     let mut module = llvm::read(&std::fs::read_to_string(path)?, Some(arguments.target))?;
     for symbol in module.symbols.values_mut() {
         let size = symbol.function().map(|function| function.blocks.values().map(|block| block.insts.len()).sum());
-        if size.is_some_and(|size: usize| size > arguments.max_instructions) {
+        // Data goes too, since it may hold the addresses of such a function's blocks.
+        if size.map_or(matches!(symbol.definition, Definition::Variable(_)), |size: usize| {
+            size > arguments.max_instructions
+        }) {
             symbol.linkage = Linkage::AvailableExternally;
         }
     }

@@ -19,9 +19,9 @@ enum Encoder {
     GnuAs,
 }
 
-fn compile(arch: Arch, source: &Path, encoder: Encoder, into: &Path) -> Result<PathBuf> {
+fn compile(arch: Arch, source: &Path, options: &Options, encoder: Encoder, into: &Path) -> Result<PathBuf> {
     let module = llvm::read(&fs::read_to_string(source)?, Some(arch))?;
-    let compiler = Compiler::new(arch, &Options::default())?;
+    let compiler = Compiler::new(arch, options)?;
     let path = |extension| into.join(format!("{}.{extension}", stem_of(source)));
     match encoder {
         Encoder::Affirm => {
@@ -36,9 +36,10 @@ fn compile(arch: Arch, source: &Path, encoder: Encoder, into: &Path) -> Result<P
 }
 
 /// Compiles and links a program, and gives its executable.
-fn build(arch: Arch, program: &Program, encoder: Encoder) -> Result<tempfile::TempPath> {
+fn build(arch: Arch, program: &Program, options: &Options, encoder: Encoder) -> Result<tempfile::TempPath> {
     let work = tempfile::tempdir()?;
-    let compile = |source: &PathBuf| compile(arch, source, encoder, work.path()).context(source.display().to_string());
+    let compile =
+        |source: &PathBuf| compile(arch, source, options, encoder, work.path()).context(source.display().to_string());
     let objects = program.ir(arch)?.iter().map(compile).collect::<Result<Vec<_>>>()?;
     let executable = tempfile::NamedTempFile::new()?.into_temp_path();
     Toolchain::of(arch).link(&objects, &executable)?;
@@ -46,11 +47,16 @@ fn build(arch: Arch, program: &Program, encoder: Encoder) -> Result<tempfile::Te
 }
 
 fn check_output(arch: Arch, program: &Program) -> Result<()> {
-    program.check_output(&Toolchain::of(arch).run(&build(arch, program, Encoder::Affirm)?)?)
+    check_output_with(arch, program, &Options::default())
+}
+
+pub fn check_output_with(arch: Arch, program: &Program, options: &Options) -> Result<()> {
+    program.check_output(&Toolchain::of(arch).run(&build(arch, program, options, Encoder::Affirm)?)?)
 }
 
 fn check_assembly(arch: Arch, program: &Program) -> Result<()> {
-    ensure_same_image(&build(arch, program, Encoder::Affirm)?, &build(arch, program, Encoder::GnuAs)?)
+    let build = |encoder| build(arch, program, &Options::default(), encoder);
+    ensure_same_image(&build(Encoder::Affirm)?, &build(Encoder::GnuAs)?)
 }
 
 fn for_each_program(arch: Arch, check: fn(Arch, &Program) -> Result<()>) -> Result<()> {

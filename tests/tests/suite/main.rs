@@ -1,5 +1,6 @@
 //! The integration tests, as one binary.
 
+mod allocators;
 mod barriers;
 mod builder;
 mod c;

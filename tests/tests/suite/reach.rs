@@ -20,7 +20,7 @@ fn run(arch: Arch, options: &Options, text: &str) -> Statistics {
 }
 
 /// Excludes registers until the compiler would refuse one more exclusion.
-fn fewest_registers(arch: Arch) -> Options {
+pub fn fewest_registers(arch: Arch) -> Options {
     let isa = target::for_arch(arch).unwrap().isa();
     let mut options = Options { frame_pointer: true, ..Options::default() };
     for class in [isa.classes.word, isa.classes.double, isa.classes.single] {

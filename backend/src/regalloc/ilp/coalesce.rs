@@ -30,24 +30,8 @@ const MAX_INTERFERENCES: usize = 2_000_000;
 /// Replaces the plan by the solver's, if that costs less.
 pub fn improve(solver: &Solver, subject: Subject<'_>, plan: &mut Plan, ranges: &mut Ranges) -> Result<Outcome, String> {
     let (started, bank) = (Instant::now(), &subject.isa.bank);
-    let mut blank = Plan::default();
-    blank.clear(ranges);
-    blank.spare_frameless_blocks(subject.isa, subject.function, ranges);
-    let length = |id: RangeId| match ranges[id].planned {
-        Reg::UNASSIGNED => 0,
-        _ => points(&ranges[id]).take_while(|&point| plan.holds(id, point as u32)).count(),
-    };
-    let is_whole = |id: RangeId| ranges[id].planned != Reg::UNASSIGNED && plan.holds(id, ranges[id].last);
-    let joins = |a: RangeId, b: RangeId| ranges[a].planned == ranges[b].planned && is_whole(a) && is_whole(b);
-    let mut graph = Graph::new(subject, ranges, &blank, length, joins);
-    let mut registers: Vec<Reg> = graph.nodes.iter().map(|node| ranges[node.range].planned).collect();
-    let unsaved = subject.isa.preserved - bank.units_of(&registers);
-    for (node, &planned) in graph.nodes.iter_mut().zip(&registers) {
-        node.allowed.retain(|&reg| !bank.units(reg).overlaps(unsaved));
-        // With a narrow class full, the heuristic plans a register outside it, and colouring repairs the use.
-        node.allowed.extend((!node.allowed.contains(&planned)).then_some(planned));
-    }
-
+    let mut blank = blank_plan(subject, ranges);
+    let (graph, mut registers) = graph(subject, plan, &blank, ranges);
     let heuristic_cost = cost(&graph.wishes, &registers);
     let ending = match Problem::new(bank, &graph) {
         Some(problem) => problem.solve(solver, started, &mut registers)?,
@@ -59,6 +43,33 @@ pub fn improve(solver: &Solver, subject: Subject<'_>, plan: &mut Plan, ranges: &
         *plan = blank;
     }
     Ok(Outcome { ending, heuristic_cost, cost })
+}
+
+fn blank_plan(subject: Subject<'_>, ranges: &mut Ranges) -> Plan {
+    let mut blank = Plan::default();
+    blank.clear(ranges);
+    blank.spare_frameless_blocks(subject.isa, subject.function, ranges);
+    blank
+}
+
+/// The graph of what the heuristic has planned, and its register for each node.
+fn graph(subject: Subject<'_>, plan: &Plan, blank: &Plan, ranges: &Ranges) -> (Graph, Vec<Reg>) {
+    let bank = &subject.isa.bank;
+    let length = |id: RangeId| match ranges[id].planned {
+        Reg::UNASSIGNED => 0,
+        _ => points(&ranges[id]).take_while(|&point| plan.holds(id, point as u32)).count(),
+    };
+    let is_whole = |id: RangeId| ranges[id].planned != Reg::UNASSIGNED && plan.holds(id, ranges[id].last);
+    let joins = |a: RangeId, b: RangeId| ranges[a].planned == ranges[b].planned && is_whole(a) && is_whole(b);
+    let mut graph = Graph::new(subject, ranges, blank, length, joins);
+    let registers: Vec<Reg> = graph.nodes.iter().map(|node| ranges[node.range].planned).collect();
+    let unsaved = subject.isa.preserved - bank.units_of(&registers);
+    for (node, &planned) in graph.nodes.iter_mut().zip(&registers) {
+        node.allowed.retain(|&reg| !bank.units(reg).overlaps(unsaved));
+        // With a narrow class full, the heuristic plans a register outside it, and colouring repairs the use.
+        node.allowed.extend((!node.allowed.contains(&planned)).then_some(planned));
+    }
+    (graph, registers)
 }
 
 fn is_met(wish: &Wish, registers: &[Reg]) -> bool {
@@ -298,3 +309,6 @@ impl Formulation {
         self.choices.iter().filter(|it| it.1.is_set(values)).for_each(|(&(node, reg), _)| registers[node] = reg);
     }
 }
+
+#[cfg(test)]
+mod tests;
