@@ -114,6 +114,7 @@ fn solve_builtin(model: &Model, hint: Option<&[bool]>, time: Option<Duration>, w
 }
 
 /// What an instruction costs that runs this often in one call: thousandths, even and positive so that half is too.
+/// It is rounded up, so that one instruction never costs more than the same on each edge into its block.
 pub fn weight(frequency: f32) -> i64 {
-    2 * (f64::from(frequency) * 500.0).round().clamp(1.0, 5e8) as i64
+    2 * (f64::from(frequency) * 500.0 - 0.01).ceil().clamp(1.0, 5e8) as i64
 }
