@@ -1,14 +1,13 @@
 //! The allocation that the options ask for, where it is not the default.
 
 use super::external::{ByGraph, Process, Random};
-use super::ilp::{self, Ending, Outcome, Solver};
+use super::ilp::{self, Solver};
 use super::plugin::Allocate;
 use super::prefer::Plan;
 use super::residence::Subject;
 use super::stores::Stores;
 use super::{Allocator, Palette, Ranges};
 use crate::machine::{Function, Isa};
-use crate::statistics::Statistics;
 use crate::{Coalesce, Error, Options, Regalloc, Spill};
 
 /// How the functions of a compilation are allocated.
@@ -65,15 +64,9 @@ impl Allocator {
     pub(super) fn spill_optimally(&mut self, cx: &mut super::Context<'_>, function: &Function) -> Result<(), String> {
         let (subject, ranges, stores, _) = self.parts(cx.target.isa(), cx.palette, function);
         let outcome = ilp::spill::improve(&cx.strategy.solver, subject, stores, ranges)?;
-        let Statistics {
-            ilp_spill_optimal: optimal,
-            ilp_spill_stopped: stopped,
-            ilp_spill_too_large: too_large,
-            ilp_spill_heuristic_cost: before,
-            ilp_spill_cost: after,
-            ..
-        } = cx.statistics;
-        record(outcome, [optimal, stopped, too_large, before, after]);
+        let it = &mut *cx.statistics;
+        [it.ilp_spill_optimal, it.ilp_spill_stopped, it.ilp_spill_too_large] = outcome.endings();
+        (it.ilp_spill_heuristic_cost, it.ilp_spill_cost) = (outcome.heuristic_cost as u64, outcome.cost as u64);
         cx.clock.lap("spill/ilp");
         Ok(())
     }
@@ -86,25 +79,10 @@ impl Allocator {
     ) -> Result<(), String> {
         let (subject, ranges, _, plan) = self.parts(cx.target.isa(), cx.palette, function);
         let outcome = ilp::coalesce::improve(&cx.strategy.solver, subject, plan, ranges)?;
-        let Statistics {
-            ilp_coalesce_optimal: optimal,
-            ilp_coalesce_stopped: stopped,
-            ilp_coalesce_too_large: too_large,
-            ilp_coalesce_heuristic_cost: before,
-            ilp_coalesce_cost: after,
-            ..
-        } = cx.statistics;
-        record(outcome, [optimal, stopped, too_large, before, after]);
+        let it = &mut *cx.statistics;
+        [it.ilp_coalesce_optimal, it.ilp_coalesce_stopped, it.ilp_coalesce_too_large] = outcome.endings();
+        (it.ilp_coalesce_heuristic_cost, it.ilp_coalesce_cost) = (outcome.heuristic_cost as u64, outcome.cost as u64);
         cx.clock.lap("regalloc/ilp");
         Ok(())
     }
-}
-
-fn record(outcome: Outcome, [optimal, stopped, too_large, before, after]: [&mut u64; 5]) {
-    *match outcome.ending {
-        Ending::Optimal => optimal,
-        Ending::Stopped => stopped,
-        Ending::TooLarge => too_large,
-    } += 1;
-    (*before, *after) = (outcome.heuristic_cost as u64, outcome.cost as u64);
 }

@@ -41,6 +41,13 @@ pub struct Outcome {
     pub cost: i64,
 }
 
+impl Outcome {
+    /// A count for each way of ending, in their order.
+    pub fn endings(self) -> [u64; 3] {
+        [Ending::Optimal, Ending::Stopped, Ending::TooLarge].map(|ending| u64::from(ending == self.ending))
+    }
+}
+
 /// A solver with its limits.
 #[derive(Debug)]
 pub struct Solver {
