@@ -72,6 +72,17 @@ fn own_frames(printed: &str) -> Vec<String> {
     printed.lines().filter_map(frame).collect()
 }
 
+/// gdb's commands that print whether `floats` has set up its frame pointer as the platform's stack walkers expect.
+fn frame_pointer_commands(arch: Arch) -> [&'static str; 4] {
+    let (remember, compare) = match arch {
+        Arch::Ia32 => ("set $saved = (int *) $ebp", "print $saved[0] == (int) $ebp && $saved[1] == (int) $pc"),
+        Arch::Arm => ("set $saved = (int *) $r11", "print $saved[0] == (int) $r11 && $saved[1] == (int) $pc"),
+        Arch::Ppc32 => ("set $saved = (int *) $r31", "print $saved[0] == (int) $r1"),
+        Arch::Mips | Arch::Mipsel => ("set $is_set = (int) $s8 == (int) $sp", "print $is_set"),
+    };
+    ["frame function floats", remember, "up", compare]
+}
+
 fn check_gdb(arch: Arch) -> Result<()> {
     let expected = CHAIN.iter().map(|name| Ok(format!("{name} {}", place_of(name)?))).collect::<Result<Vec<_>>>()?;
     let (plain, kept) = (read_frames(arch, &["-g"])?, read_frames(arch, &["-g", "-fno-omit-frame-pointer"])?);
@@ -90,8 +101,14 @@ fn check_gdb(arch: Arch) -> Result<()> {
             let report = output(Command::new("llvm-dwarfdump-19").arg("--verify").arg(file)).context(name)?;
             ensure!(report.contains("No errors.") && !report.contains("warning"), "{name}: {report}");
         }
-        let printed = debug(arch, &executable, &[&format!("break {}", place_of("leaf")?), "continue", "backtrace"])?;
-        ensure!(own_frames(&printed) == expected, "{name}: {printed}");
+        let stop = format!("break {}", place_of("leaf")?);
+        // The last command must not fail, as it may without a frame pointer.
+        let commands = [&[&stop, "continue", "backtrace", "echo ---"][..], &frame_pointer_commands(arch), &["echo"]];
+        let printed = debug(arch, &executable, &commands.concat())?;
+        let (printed, rest) = printed.split_once("---").context(name)?;
+        let has_frame_pointer = options.frame_pointer || std::ptr::eq(module, &kept);
+        ensure!(rest.contains("$1 = 1") == has_frame_pointer, "{name}: {rest}");
+        ensure!(own_frames(printed) == expected, "{name}: {printed}");
     }
     Ok(())
 }
