@@ -12,6 +12,8 @@ use crate::regalloc::ranges::{Edge, Ranges, Start};
 
 /// The share of the flow into a block that must bring a value in a register for the block to expect it there.
 const MOST: f32 = 0.7;
+/// How soon a long loop must use a constant for its header to expect it.
+const NEAR_CONSTANT: u32 = 32;
 
 /// A value that could be in a register at the start of a block with several predecessors.
 #[derive(Clone, Copy, Debug)]
@@ -173,9 +175,12 @@ impl Walk<'_> {
         let mut chosen = Counts::default();
         self.choose(&mut chosen, |candidate| is_used(candidate) && !candidate.is_constant);
 
+        // No second walk finds out if a long loop loses a constant on its way round, and makes it again in each trip.
+        let horizon = if self.is_too_long_to_review(self.block) { NEAR_CONSTANT } else { DEAD };
         let (mut pressure, full) = (self.next_uses.pressure(id).zip(passing, u32::saturating_sub), self.palette.full);
         self.choose(&mut chosen, |candidate| {
-            let fits = (candidate.is_constant || !is_used(candidate) && candidate.share >= MOST)
+            let is_passing = !is_used(candidate) && candidate.share >= MOST;
+            let fits = if candidate.is_constant { candidate.distance <= horizon } else { is_passing }
                 && full.has_room(pressure, candidate.kind);
             pressure[candidate.kind] += u32::from(fits);
             fits

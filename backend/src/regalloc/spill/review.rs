@@ -58,6 +58,12 @@ impl Walk<'_> {
         }
     }
 
+    /// Whether the loop that a block heads is walked only once, whatever comes round.
+    pub(super) fn is_too_long_to_review(&self, header: Block) -> bool {
+        let last = self.cfg.predecessors(header).iter().fold(header, |last, &from| last.max(from));
+        self.ranges.numbers[last.index() + 1] - self.ranges.numbers[header.index()] > MAX_LENGTH
+    }
+
     /// If the block just walked closes a loop that is worth a second walk: undoes the first, and gives the header.
     pub(super) fn review_loop(&mut self) -> Option<Block> {
         let &[header] = &self.function.successors[self.block] else { return None };
