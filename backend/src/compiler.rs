@@ -79,7 +79,7 @@ pub struct Compiler<'a> {
 impl<'a> Compiler<'a> {
     /// Refuses register lists that name something unknown, or leave too few registers for some function.
     pub fn new(arch: Arch, options: &Options) -> Result<Compiler<'a>, Error> {
-        let target = target::for_arch(arch)?;
+        let target = target::for_arch(arch);
         let isa = target.isa();
         let allowed = Allowed::new(&isa.bank, &options.reg_use, &options.reg_exclude)?;
         let palettes = Default::default();

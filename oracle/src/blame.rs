@@ -36,7 +36,7 @@ pub(crate) fn first_wrong_stage(
     if !matches!(legal, Ok(Verdict::Agreed)) {
         return Some(("legal", "or else `prepared`, since the legalised IR cannot be compared".into()));
     }
-    let isa = affirm_backend::target::for_arch(module.arch).ok()?.isa();
+    let isa = affirm_backend::target::for_arch(module.arch).isa();
     let rows: Vec<_> = listing.executed(module, oracle.emulator(module.arch)).map(|row| isa.row(row).name).collect();
     let evidence = format!(
         "the legalised IR is right, the verifiers pass, and the peepholes make no difference.\n\

@@ -72,13 +72,9 @@ impl Observer for Listing {
     }
 }
 
-fn target_of(arch: Arch) -> &'static dyn Target {
-    target::for_arch(arch).expect("every machine has a target")
-}
-
 impl Listing {
     pub fn new(arch: Arch) -> Listing {
-        Listing { target: target_of(arch), functions: Mutex::default() }
+        Listing { target: target::for_arch(arch), functions: Mutex::default() }
     }
 
     /// The rows that have run since the emulator loaded the listed module's object.
@@ -102,7 +98,7 @@ pub(crate) struct Counters(BTreeMap<Arch, (Vec<u64>, [u64; EVENTS.len()])>);
 impl Counters {
     /// Counts one case.
     pub fn count(&mut self, arch: Arch, executed: impl Iterator<Item = Opcode>, statistics: &Statistics) {
-        let none = || (vec![0; target_of(arch).isa().opcodes().len()], [0; EVENTS.len()]);
+        let none = || (vec![0; target::for_arch(arch).isa().opcodes().len()], [0; EVENTS.len()]);
         let (rows, events) = self.0.entry(arch).or_insert_with(none);
         executed.for_each(|opcode| rows[usize::from(opcode.0)] += 1);
         events.iter_mut().zip(EVENTS).for_each(|(cases, (_, count))| *cases += u64::from(count(statistics) > 0));
@@ -111,7 +107,7 @@ impl Counters {
     /// The counts since the last call.
     pub fn take(&mut self) -> BTreeMap<Arch, Reach> {
         let named = |(arch, (rows, events)): (Arch, (Vec<u64>, [u64; EVENTS.len()]))| {
-            let isa = target_of(arch).isa();
+            let isa = target::for_arch(arch).isa();
             let rows = isa.opcodes().map(|opcode| isa.row(opcode)).zip(rows);
             let real = rows.filter(|(row, _)| !row.info.effects.any(Effects::PSEUDO));
             let events = EVENTS.iter().map(|event| event.0.into()).zip(events).collect();

@@ -2,5 +2,6 @@
 
 pub mod contract;
 pub mod corpus;
+pub mod counter;
 pub mod image;
 pub mod toolchain;

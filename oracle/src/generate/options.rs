@@ -15,8 +15,8 @@ pub(super) fn draw(dice: &mut Dice, arch: Arch, fixed: &Flags) -> Flags {
     flags.0.extend(dice.one_in(4).then(|| "--frame-pointer".into()));
     flags.0.extend(dice.one_in(12).then(|| dice.pick(&["--pic", "--no-pic"]).into()));
     let restricts = dice.below(5) < 3 && !fixed.has("--reg-use") && !fixed.has("--reg-exclude");
-    if let Some(target) = target::for_arch(arch).ok().filter(|_| restricts) {
-        flags.0.extend(restriction(dice, target));
+    if restricts {
+        flags.0.extend(restriction(dice, target::for_arch(arch)));
     }
     flags.0.extend(allocation(dice, fixed).into_iter().map(String::from));
     flags.overrule(fixed);

@@ -193,7 +193,7 @@ fn drawn_restrictions_are_accepted_and_often_tight() {
     for case in cases(200, &[Profile::Words]) {
         let (arch, mut options) = (case.module.arch, case.flags.options().unwrap());
         Compiler::new(arch, &options).unwrap();
-        let bank = &affirm_backend::target::for_arch(arch).unwrap().isa().bank;
+        let bank = &affirm_backend::target::for_arch(arch).isa().bank;
         tight += usize::from(bank.regs().any(|reg| {
             options.reg_exclude.push(bank.name(reg).into());
             let is_refused = Compiler::new(arch, &options).is_err();

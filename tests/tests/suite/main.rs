@@ -9,6 +9,7 @@ mod corpus;
 mod debugger;
 mod emit;
 mod encoding;
+mod executed;
 mod faults;
 mod generated;
 mod hazards;

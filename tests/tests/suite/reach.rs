@@ -21,7 +21,7 @@ fn run(arch: Arch, options: &Options, text: &str) -> Statistics {
 
 /// Excludes registers until the compiler would refuse one more exclusion.
 pub fn fewest_registers(arch: Arch) -> Options {
-    let isa = target::for_arch(arch).unwrap().isa();
+    let isa = target::for_arch(arch).isa();
     let mut options = Options { frame_pointer: true, ..Options::default() };
     for class in [isa.classes.word, isa.classes.double, isa.classes.single] {
         for &reg in isa.bank.class(class).members.iter().rev() {

@@ -7,6 +7,11 @@ use affirm_backend::ir::{Arch, Block};
 use affirm_backend::machine::{Effects, Function, Isa};
 use affirm_backend::schedule::{Candidate, Rank};
 use affirm_backend::{Compiler, Observer, Options, Selector, Statistics, llvm};
+use affirm_tests::corpus::Program;
+use anyhow::{Context, Result};
+
+use crate::corpus::check_output_with;
+use crate::reach::fewest_registers;
 
 /// Spells the entry block after scheduling: `L` for a load, `S` for a store, `C` for a call and `.` for the rest.
 #[derive(Default)]
@@ -137,4 +142,28 @@ fn a_selector_from_outside_decides_the_order() {
     let module = llvm::read(&products(false), Some(Arch::Mips)).unwrap();
     compiler.with_selector(&LoadsFirst).with_observer(&shape).object(&module).unwrap();
     assert_eq!(shape.0.into_inner().unwrap().trim_matches('.'), "L".repeat(16));
+}
+
+/// Each target takes one selector by turns; with `AFFIRM_LONG` set, every combination runs on three programs.
+#[test]
+#[ignore = "needs clang, the cross toolchains, qemu-user and the corpus's crates"]
+fn real_programs_print_the_expected_output_with_each_selector_and_the_fewest_registers() -> Result<()> {
+    use Selector::*;
+    let is_long = std::env::var_os("AFFIRM_LONG").is_some();
+    for name in &["zlib", "bzip2", "lz4"][..if is_long { 3 } else { 1 }] {
+        let program = Program::named(name)?;
+        for (turn, arch) in Arch::ALL.into_iter().enumerate() {
+            let selectors = [Muchnik, Regpress, Heur, Hmuchnik, Trivial].into_iter().enumerate();
+            for (_, sched) in selectors.filter(|&(index, _)| is_long || index == turn) {
+                for (mris, is_restricted) in [(false, true), (true, false), (false, false), (true, true)] {
+                    let registers = if is_restricted { fewest_registers(arch) } else { Options::default() };
+                    let options = Options { sched, mris, ..registers };
+                    if is_long || mris != is_restricted {
+                        check_output_with(arch, &program, &options).with_context(|| format!("{name}, {arch}: {options:?}"))?;
+                    }
+                }
+            }
+        }
+    }
+    Ok(())
 }

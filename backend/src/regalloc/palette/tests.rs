@@ -15,7 +15,7 @@ fn most_singles(palette: &Palette, candidates: &[Colour], doubles: u32, taken: U
 }
 
 fn counts_are_exact(arch: Arch, excluded: &[u8], blocked: &[u8]) {
-    let isa = crate::target::for_arch(arch).unwrap().isa();
+    let isa = crate::target::for_arch(arch).isa();
     let members = |class| &isa.bank.class(class).members;
     let (singles, doubles) = (members(isa.classes.single), members(isa.classes.double));
     // ARM's last doubles cover no single.

@@ -66,7 +66,7 @@ fn operand(location: Location) -> Operand {
 
 /// Each step draws a value's class, where it is, and where it goes. Few places make cycles and full files common.
 fn delivers(arch: Arch, steps: &[(u8, u8, u8)]) {
-    let target = crate::target::for_arch(arch).unwrap();
+    let target = crate::target::for_arch(arch);
     let (isa, mut function) = (target.isa(), Function::default());
     let classes = [isa.classes.word, isa.classes.single, isa.classes.double];
     let whole = Allowed::new(&isa.bank, &[], &[]).unwrap();

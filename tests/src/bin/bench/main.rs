@@ -1,6 +1,8 @@
 //! Measures a compiler against llc on the corpus, in the same run.
 
 mod measure;
+mod paths;
+mod shapes;
 mod training;
 
 use std::cmp::Reverse;
@@ -11,11 +13,12 @@ use std::process::{Command, ExitCode};
 
 use affirm_backend::ir::Arch;
 use affirm_tests::corpus::Program;
+use affirm_tests::counter::Counter;
 use affirm_tests::toolchain::{Toolchain, llc};
 use anyhow::{Context, Result};
 use clap::Parser;
 
-use measure::{Build, Cost, build_plugin};
+use measure::{Build, Cost};
 
 /// How many pairs of runs the native time is the median of.
 const NATIVE_RUNS: usize = 15;
@@ -27,6 +30,9 @@ const NATIVE_RUNS: usize = 15;
 /// .text, plus any .rodata beyond llc's. The exit status is 1 if a program fails.
 #[derive(Parser)]
 struct Arguments {
+    /// What to measure [default: all, or with an option that is about programs, the corpus]
+    #[arg(value_enum, ignore_case = true)]
+    parts: Vec<Part>,
     /// The command that `FILE.ll -o FILE.o` is appended to [default: the affirmc beside this program, with -j1]
     #[arg(long, value_name = "CMD")]
     compiler: Option<String>,
@@ -54,6 +60,23 @@ struct Arguments {
     /// Write each target's totals here
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Part {
+    /// Compile time, memory, size and executed instructions, against llc
+    Corpus,
+    /// The verifiers' share, threads, other options, the library on a small function, and a campaign
+    Paths,
+    /// How time and memory grow on extreme input
+    Shapes,
+}
+
+impl Arguments {
+    fn wants(&self, part: Part) -> bool {
+        let is_about_programs = self.check_only || self.profile || self.functions > 0 || !self.programs.is_empty();
+        self.parts.contains(&part) || self.parts.is_empty() && (part == Part::Corpus || !is_about_programs)
+    }
 }
 
 /// The figures of a program or a target. Ratios are to llc -O2.
@@ -107,23 +130,25 @@ struct Bench {
     arguments: Arguments,
     /// The compiler and its arguments.
     compiler: Vec<String>,
-    plugin: PathBuf,
+    counter: Counter,
 }
 
 impl Bench {
+    fn compiler(&self) -> Command {
+        let mut command = Command::new(&self.compiler[0]);
+        command.args(&self.compiler[1..]);
+        command
+    }
+
     /// Checks one program and, unless that is all that is asked, measures it.
     fn measure(&self, arch: Arch, program: &Program, work: &Path) -> Result<Option<Row>> {
         let (tools, sources, runs) = (Toolchain::of(arch), program.ir(arch)?, self.arguments.runs);
-        let compiler = || {
-            let mut command = Command::new(&self.compiler[0]);
-            command.args(&self.compiler[1..]);
-            command
-        };
+        let compiler = || self.compiler();
         let ours = Build::new(compiler, &sources, &work.join("ours"), runs)?;
-        let executed = ours.execute(program, tools, &self.plugin)?;
+        let executed = ours.execute(program, tools, &self.counter)?;
         if self.arguments.profile {
             let trained = training::build(compiler, arch, program, &sources, work)?;
-            let with_profile = trained.execute(program, tools, &self.plugin)?;
+            let with_profile = trained.execute(program, tools, &self.counter)?;
             let [before, after] = [&executed, &with_profile].map(|counts| counts.values().sum::<u64>());
             let size = trained.size(".text")? as f64 / ours.size(".text")? as f64;
             println!("{:16} with a profile: size {size:.3}  executed {:.4}", "", after as f64 / before as f64);
@@ -134,7 +159,7 @@ impl Bench {
         }
         let o0 = Build::new(|| llc("-O0"), &sources, &work.join("O0"), runs)?;
         let o2 = Build::new(|| llc("-O2"), &sources, &work.join("O2"), runs)?;
-        let llc_executed = o2.execute(program, tools, &self.plugin)?;
+        let llc_executed = o2.execute(program, tools, &self.counter)?;
         let size = ours.size(".text")? + ours.size(".rodata")?.saturating_sub(o2.size(".rodata")?);
         Ok(Some(Row {
             ours: ours.cost,
@@ -166,20 +191,34 @@ fn worst_functions(ours: BTreeMap<String, u64>, llc: &BTreeMap<String, u64>, cou
 
 /// Measures everything asked for, and tells how many programs failed.
 fn run(arguments: Arguments) -> Result<usize> {
+    let affirmc = std::env::current_exe()?.with_file_name("affirmc");
     let compiler = match &arguments.compiler {
         Some(line) => shlex::split(line).filter(|words| !words.is_empty()).context("--compiler is not a command")?,
-        None => vec![std::env::current_exe()?.with_file_name("affirmc").to_string_lossy().into_owned(), "-j1".into()],
+        None => vec![affirmc.to_string_lossy().into_owned(), "-j1".into()],
     };
     let targets = if arguments.targets.is_empty() { Arch::ALL.to_vec() } else { arguments.targets.clone() };
-    let programs = if arguments.programs.is_empty() { Program::all()? } else { arguments.programs.clone() };
     let work = tempfile::tempdir()?;
-    let bench = Bench { arguments, compiler, plugin: build_plugin(work.path())? };
+    let bench = Bench { arguments, compiler, counter: Counter::build(work.path())? };
+    let (arguments, work) = (&bench.arguments, work.path());
+    let failures = if arguments.wants(Part::Corpus) { corpus(&bench, &targets, work)? } else { 0 };
+    if arguments.wants(Part::Paths) {
+        paths::measure(&affirmc, &targets, arguments.runs, work)?;
+    }
+    if arguments.wants(Part::Shapes) {
+        shapes::measure(|| bench.compiler(), &targets, arguments.runs, work)?;
+    }
+    Ok(failures)
+}
+
+fn corpus(bench: &Bench, targets: &[Arch], work: &Path) -> Result<usize> {
+    let programs = &bench.arguments.programs;
+    let programs = if programs.is_empty() { Program::all()? } else { programs.clone() };
     let (mut totals, mut failures) = (BTreeMap::new(), 0);
-    for arch in targets {
+    for &arch in targets {
         let (mut rows, failures_before) = (Vec::new(), failures);
         for program in &programs {
             let name = format!("{arch}/{}", program.name);
-            match bench.measure(arch, program, &work.path().join(&name)) {
+            match bench.measure(arch, program, &work.join(&name)) {
                 Ok(Some(row)) => println!("{name:16} {}", rows.push_mut(row)),
                 Ok(None) => println!("{name:16} ok"),
                 Err(error) => {

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Instant;
 
-use affirm_tests::corpus::{self, Program, stem_of};
-use affirm_tests::toolchain::{Toolchain, output};
-use anyhow::{Context, Result, bail, ensure};
-use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+use affirm_tests::corpus::{Program, stem_of};
+use affirm_tests::counter::Counter;
+use affirm_tests::toolchain::Toolchain;
+use anyhow::{Context, Result, ensure};
+use object::{Object, ObjectSection};
 use wait4::Wait4;
 
 /// What one or more processes took.
@@ -16,22 +18,31 @@ use wait4::Wait4;
 pub struct Cost {
     /// User and system CPU time.
     pub seconds: f64,
+    /// The time on the clock.
+    pub wall_seconds: f64,
     /// The greatest resident size, which never reads below that of this process.
     pub mib: f64,
 }
 
 impl Cost {
     pub fn of(command: &mut Command) -> Result<Cost> {
+        let start = Instant::now();
         let used =
             command.stdout(Stdio::null()).spawn().with_context(|| format!("cannot start {command:?}"))?.wait4()?;
         ensure!(used.status.success(), "{command:?} ended with {}", used.status);
         let seconds = (used.rusage.utime + used.rusage.stime).as_secs_f64();
-        Ok(Cost { seconds, mib: used.rusage.maxrss as f64 / f64::from(1 << 20) })
+        Ok(Cost { seconds, wall_seconds: start.elapsed().as_secs_f64(), mib: used.rusage.maxrss as f64 / f64::from(1 << 20) })
+    }
+
+    /// The cost of the quickest of `runs`.
+    pub fn least(runs: u32, command: &mut Command) -> Result<Cost> {
+        let costs = (0..runs).map(|_| Cost::of(command)).collect::<Result<Vec<_>>>()?;
+        costs.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).context("nothing has run")
     }
 
     /// The cost of this and then `next`.
     pub fn then(self, next: Cost) -> Cost {
-        Cost { seconds: self.seconds + next.seconds, mib: self.mib.max(next.mib) }
+        Cost { seconds: self.seconds + next.seconds, wall_seconds: self.wall_seconds + next.wall_seconds, mib: self.mib.max(next.mib) }
     }
 }
 
@@ -49,9 +60,7 @@ impl Build {
         let mut build = Build { cost: Cost::default(), objects: Vec::new(), executable: into.join("program") };
         for source in sources {
             let object = into.join(format!("{}.o", stem_of(source)));
-            let costs = (0..runs).map(|_| Cost::of(compiler().arg(source).arg("-o").arg(&object)));
-            let best = costs.collect::<Result<Vec<_>>>()?.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds));
-            build.cost = build.cost.then(best.unwrap_or_default());
+            build.cost = build.cost.then(Cost::least(runs, compiler().arg(source).arg("-o").arg(&object))?);
             build.objects.push(object);
         }
         Ok(build)
@@ -70,33 +79,9 @@ impl Build {
     }
 
     /// Links and runs the program, checks what it prints, and gives the instructions executed in each function.
-    pub fn execute(&self, program: &Program, tools: Toolchain, plugin: &Path) -> Result<BTreeMap<String, u64>> {
+    pub fn execute(&self, program: &Program, tools: Toolchain, counter: &Counter) -> Result<BTreeMap<String, u64>> {
         tools.link(&self.objects, &self.executable)?;
-        let counts = self.executable.with_file_name("counts");
-        // qemu splits the option at commas, and reads a doubled one as text.
-        let [plugin_text, counts_text] = [plugin, &counts].map(|path| path.to_string_lossy().replace(',', ",,"));
-        let option = format!("{plugin_text},out={counts_text}");
-        program.check_output(&output(tools.emulator().args(["-plugin", &option]).arg(&self.executable))?)?;
-
-        let bytes = fs::read(&self.executable)?;
-        let file = object::File::parse(&*bytes)?;
-        let functions = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined());
-        // The lowest bit of an address marks Thumb code.
-        let starts: BTreeMap<u64, &str> = functions.map(|f| (f.address() & !1, f.name().unwrap_or("?"))).collect();
-        let mut executed = BTreeMap::new();
-        for line in fs::read_to_string(counts)?.lines() {
-            let numbers = line.split(' ').map(str::parse).collect::<Result<Vec<u64>, _>>()?;
-            let [address, instructions, executions] = numbers[..] else { bail!("the plugin wrote {line:?}") };
-            let function = starts.range(..=address).next_back().map_or("?", |(_, name)| name);
-            *executed.entry(function.to_owned()).or_default() += instructions * executions;
-        }
-        Ok(executed)
+        let (printed, executed) = counter.run(tools, &self.executable)?;
+        program.check_output(&printed).map(|()| executed)
     }
-}
-
-/// Builds the qemu plugin that counts executed blocks.
-pub fn build_plugin(into: &Path) -> Result<PathBuf> {
-    let (source, plugin) = (corpus::directory().join("count-blocks.c"), into.join("count-blocks.so"));
-    output(Command::new("cc").args(["-O2", "-shared", "-fPIC"]).arg(source).arg("-o").arg(&plugin))?;
-    Ok(plugin)
 }

@@ -48,7 +48,7 @@ impl Listing {
         body.terminate(entry, Op::Unreachable, &[], &[]);
         let mut module = Module::new(arch);
         module.symbols.push(SymbolData::new("listing", Definition::Function(Box::new(body))));
-        let target = target::for_arch(arch).unwrap();
+        let target = target::for_arch(arch);
         Listing { target, module, function: Function::default(), items: Vec::new(), blocks: 0 }
     }
 

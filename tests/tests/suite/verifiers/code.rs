@@ -72,7 +72,7 @@ pub fn compile(
     stage: &'static str,
     corruption: Corruption,
 ) -> Option<Result<Output, Error>> {
-    let isa = target::for_arch(module.arch).expect("each machine has a target").isa();
+    let isa = target::for_arch(module.arch).isa();
     let options =
         Options { verify, reg_exclude: vec![isa.bank.name(isa.frame.frame_pointer).into()], ..Options::default() };
     let saboteur = Saboteur { stage, corruption, has_struck: AtomicBool::new(false) };

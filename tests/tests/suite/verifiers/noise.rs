@@ -93,7 +93,7 @@ fn block_offsets(target: &dyn Target, function: &Function) -> Vec<u32> {
 fn damaged_code_gives_a_fault_that_can_be_shown_and_never_a_panic() {
     let mut dice = Gen::new(100);
     for arch in Arch::ALL {
-        let target = target::for_arch(arch).unwrap();
+        let target = target::for_arch(arch);
         let (recorder, isa) = (Recorder::default(), target.isa());
         Compiler::new(arch, &Options::default()).unwrap().with_observer(&recorder).object(&program(arch)).unwrap();
         let (stages, allowed) = (recorder.0.into_inner().unwrap(), Allowed::new(&isa.bank, &[], &[]).unwrap());
