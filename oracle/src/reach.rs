@@ -55,9 +55,11 @@ impl Reach {
 /// Notes where the compiler puts each instruction of a module.
 pub(crate) struct Listing {
     target: &'static dyn Target,
-    /// Each function's name, and its instructions with their offsets.
-    functions: Mutex<Vec<(String, Vec<(u32, Opcode)>)>>,
+    functions: Mutex<Vec<Listed>>,
 }
+
+/// A function's name, and its instructions with their offsets.
+type Listed = (String, Vec<(u32, Opcode)>);
 
 impl Observer for Listing {
     fn observe(&self, stage: &'static str, name: &str, _: &Isa, function: &mut Function) {

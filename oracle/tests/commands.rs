@@ -282,7 +282,8 @@ fn the_sign_of_a_long_doubles_zero_half_is_no_false_alarm() {
 fn compare_prints_a_row_for_each_set_of_options() {
     let desk = Desk::with(include_str!("../../examples/gcd.ll"));
     let table = desk.run("compare a.ll --target mips --set '' --set '--coalesce none'", 0);
-    let rows: Vec<Vec<&str>> = table.lines().map(|line| line.rsplit(' ').filter(|it| !it.is_empty()).collect()).collect();
+    let rows: Vec<Vec<&str>> =
+        table.lines().map(|line| line.rsplit(' ').filter(|it| !it.is_empty()).collect()).collect();
     let [_, usual, uncoalesced] = &rows[..] else { panic!("{table}") };
     let copies = |row: &[&str]| row[4].parse::<u32>().unwrap();
     assert!(copies(usual) < copies(uncoalesced), "{table}");

@@ -1,5 +1,6 @@
 ; Vectors that are packed on ia32 and, with NEON, on ARM: constants of all ones in position-independent code, widening
 ; loads, masks, shuffles and reductions.
+; affirm: 1
 ; options: --pic
 ; run: complement(5) == 0xfffffff9
 ; run: widened(0x04030201) == 30

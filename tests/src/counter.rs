@@ -27,7 +27,8 @@ impl Counter {
         let counts = executable.with_file_name("counts");
         // qemu splits the option at commas, and reads a doubled one as text.
         let [plugin_text, counts_text] = [&self.0, &counts].map(|path| path.to_string_lossy().replace(',', ",,"));
-        let printed = output(tools.emulator().args(["-plugin", &format!("{plugin_text},out={counts_text}")]).arg(executable))?;
+        let printed =
+            output(tools.emulator().args(["-plugin", &format!("{plugin_text},out={counts_text}")]).arg(executable))?;
 
         let bytes = fs::read(executable)?;
         let file = object::File::parse(&*bytes)?;

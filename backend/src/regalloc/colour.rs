@@ -14,7 +14,9 @@ use super::ranges::{RangeId, Ranges, Start};
 use super::refill;
 use crate::analysis::Cfg;
 use crate::ir::Block;
-use crate::machine::{Constraint, Function, InstId, Isa, Location, Opcode, Operand, Rewriter, Role, Target, VReg};
+use crate::machine::{
+    Constraint, Function, InstId, Isa, Location, Opcode, Operand, Rewriter, Role, SlotKind, Target, VReg,
+};
 use crate::regs::{Reg, Units};
 use crate::statistics::Statistics;
 
@@ -43,6 +45,7 @@ pub struct Colourer {
     /// For each range that starts a block with several predecessors, its register there.
     entry_regs: Vec<Reg>,
     is_memory_phi: Vec<bool>,
+    has_spills: bool,
     /// For each value, the last block at whose start it was in a register and not in memory.
     unstored_in: Vec<Option<Block>>,
     claims: Vec<(Location, VReg)>,
@@ -69,6 +72,7 @@ impl Colourer {
         refill(&mut self.is_memory_phi, function.vregs.len(), false);
         ranges.memory_phis.iter().for_each(|phi| self.is_memory_phi[phi.index()] = true);
         statistics.memory_phis += ranges.memory_phis.len() as u64;
+        self.has_spills = function.slots.values().any(|slot| slot.kind == SlotKind::Spill);
         self.copy.reset();
         let mut code = std::mem::take(&mut self.code);
         for block in function.blocks() {
@@ -147,7 +151,8 @@ impl<'a> Walk<'a, '_> {
         let phis =
             phis.map_or(&[][..], |phis| function.operands(phis)).iter().filter_map(|phi| Some(phi.value()?.vreg));
         let phis = phis.filter(|phi| self.state.is_memory_phi[phi.index()]);
-        for vreg in self.cx.next_uses.live_in[block].iter().map(|live| live.0).chain(phis) {
+        let live_in = if self.state.has_spills { &self.cx.next_uses.live_in[block] } else { &[][..] };
+        for vreg in live_in.iter().map(|live| live.0).chain(phis) {
             if let Some(slot) = self.ranges.slots[vreg.index()]
                 && self.state.unstored_in[vreg.index()] != Some(block)
                 && function.vregs[vreg].origin == crate::machine::Origin::Defined

@@ -18,7 +18,7 @@ pub fn stall_cycles(isa: &Isa, function: &Function) -> f64 {
             stalls += start - cycle;
             cycle = start + 1;
             pending.retain_mut(|(units, arrival)| {
-                *units = *units - writes;
+                *units -= writes;
                 *arrival > cycle && !info.effects.any(Effects::CALL)
             });
             if info.latency > 1 {

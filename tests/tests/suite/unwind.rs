@@ -96,7 +96,7 @@ fn a_table_that_forgets_a_saved_register_is_caught() {
 fn finished_code_that_unbalances_the_stack_is_refused() {
     let shift = Sabotage(|isa, function| {
         let moves_stack = |&inst: &_| function.units(isa, inst).1.overlaps(isa.bank.units(isa.frame.stack_pointer));
-        let Some(inst) = function.code[function.layout[0]].iter().copied().filter(moves_stack).last() else { return };
+        let Some(inst) = function.code[function.layout[0]].iter().copied().rfind(moves_stack) else { return };
         for operand in function.operands_mut(inst) {
             *operand = operand.imm().map_or(*operand, |it| affirm_backend::machine::Operand::Imm(it + 16));
         }

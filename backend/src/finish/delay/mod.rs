@@ -57,7 +57,8 @@ pub fn fill_with_no_ops(isa: &Isa, function: &mut Function, out: &mut Vec<InstId
     let Some(nop) = isa.nop else { return };
     for block in function.layout.clone() {
         out.clear();
-        for inst in function.code[block].to_vec() {
+        for index in 0..function.code[block].len() {
+            let inst = function.code[block][index];
             if isa.row(function[inst].opcode).info.effects.any(Effects::DELAY_SLOT) {
                 let slot = function.make(nop, &[], function[inst].position);
                 function[slot].form = Form::Delayed;

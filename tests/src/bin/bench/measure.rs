@@ -31,7 +31,11 @@ impl Cost {
             command.stdout(Stdio::null()).spawn().with_context(|| format!("cannot start {command:?}"))?.wait4()?;
         ensure!(used.status.success(), "{command:?} ended with {}", used.status);
         let seconds = (used.rusage.utime + used.rusage.stime).as_secs_f64();
-        Ok(Cost { seconds, wall_seconds: start.elapsed().as_secs_f64(), mib: used.rusage.maxrss as f64 / f64::from(1 << 20) })
+        Ok(Cost {
+            seconds,
+            wall_seconds: start.elapsed().as_secs_f64(),
+            mib: used.rusage.maxrss as f64 / f64::from(1 << 20),
+        })
     }
 
     /// The cost of the quickest of `runs`.
@@ -42,7 +46,11 @@ impl Cost {
 
     /// The cost of this and then `next`.
     pub fn then(self, next: Cost) -> Cost {
-        Cost { seconds: self.seconds + next.seconds, wall_seconds: self.wall_seconds + next.wall_seconds, mib: self.mib.max(next.mib) }
+        Cost {
+            seconds: self.seconds + next.seconds,
+            wall_seconds: self.wall_seconds + next.wall_seconds,
+            mib: self.mib.max(next.mib),
+        }
     }
 }
 

@@ -54,16 +54,29 @@ pub fn measure(affirmc: &Path, targets: &[Arch], runs: u32, work: &Path) -> Resu
         let source = sources.iter().find(|source| stem_of(source) != "driver").context("SQLite has no source")?;
         let compile = |options: &[&str], name: &str| {
             let mut command = Command::new(affirmc);
-            command.arg(source).args(options).arg("-o").arg(work.join(name)).stderr(fs::File::create(work.join("log"))?);
+            command
+                .arg(source)
+                .args(options)
+                .arg("-o")
+                .arg(work.join(name))
+                .stderr(fs::File::create(work.join("log"))?);
             Cost::least(runs, &mut command)
         };
         let (one, two) = (compile(&["-j1"], "one.o")?, compile(&["-j2"], "two.o")?);
         ensure!(fs::read(work.join("one.o"))? == fs::read(work.join("two.o"))?, "-j2 writes other bytes on {arch}");
         let share = 100.0 * (1.0 - compile(&["-j1", "--verify=off"], "out")?.seconds / one.seconds);
         let (gain, latency) = (one.wall_seconds / two.wall_seconds, library_microseconds(arch)?);
-        println!("{:16} verifiers {share:.1}%  -j2 {gain:.2}x as fast  library {latency:.1} us", format!("{arch}/paths"));
-        let slowdown = |option| Ok(format!("  {option} {:.2}", compile(&["-j1", option], "out")?.seconds / one.seconds));
-        println!("{:16} times the default's time:{}", "", VARIANTS.map(slowdown).into_iter().collect::<Result<String>>()?);
+        println!(
+            "{:16} verifiers {share:.1}%  -j2 {gain:.2}x as fast  library {latency:.1} us",
+            format!("{arch}/paths")
+        );
+        let slowdown =
+            |option| Ok(format!("  {option} {:.2}", compile(&["-j1", option], "out")?.seconds / one.seconds));
+        println!(
+            "{:16} times the default's time:{}",
+            "",
+            VARIANTS.map(slowdown).into_iter().collect::<Result<String>>()?
+        );
     }
     let mut campaign = Command::new(affirmc.with_file_name("affirm"));
     campaign.args(["fuzz", "--seed=1", &format!("--cases={CAMPAIGN_CASES}"), "--json=report.json"]);

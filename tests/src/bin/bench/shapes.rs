@@ -34,10 +34,14 @@ pub fn measure(compiler: impl Fn() -> Command, targets: &[Arch], runs: u32, work
         }
         println!("{size} {name}");
         for arch in targets {
-            let cost = |path| Cost::least(runs, compiler().arg(path).arg(format!("--target={arch}")).arg("-o").arg(&object));
+            let cost =
+                |path| Cost::least(runs, compiler().arg(path).arg(format!("--target={arch}")).arg("-o").arg(&object));
             let (tenth, Cost { seconds, mib, .. }) = (cost(&small)?, cost(&large)?);
             let (time, memory) = (seconds / tenth.seconds, mib / tenth.mib);
-            println!("  {:14} {seconds:6.3} s {mib:6.0} MiB | of a tenth's: time {time:5.1}  memory {memory:5.1}", arch.to_string());
+            println!(
+                "  {:14} {seconds:6.3} s {mib:6.0} MiB | of a tenth's: time {time:5.1}  memory {memory:5.1}",
+                arch.to_string()
+            );
         }
     }
     Ok(())
@@ -95,7 +99,8 @@ fn switch(out: &mut dyn Write, size: u32) -> io::Result<()> {
 }
 
 fn parameters(out: &mut dyn Write, size: u32) -> io::Result<()> {
-    let list = |numbers: &mut dyn Iterator<Item = u32>| numbers.map(|it| format!("i32 %p{it}")).collect::<Vec<_>>().join(", ");
+    let list =
+        |numbers: &mut dyn Iterator<Item = u32>| numbers.map(|it| format!("i32 %p{it}")).collect::<Vec<_>>().join(", ");
     writeln!(out, "define i32 @f({}) {{\n%r = call i32 @f({})", list(&mut (0..size)), list(&mut (0..size).rev()))?;
     writeln!(out, "%s = add i32 %r, %p0\nret i32 %s\n}}")
 }
