@@ -7,7 +7,8 @@ use affirm_tests::toolchain::Toolchain;
 use anyhow::{Result, ensure};
 
 /// A change that lowers a count lowers its ceiling.
-const CEILINGS: [(Arch, u64); 4] = [(Arch::Ia32, 156_699), (Arch::Arm, 138_435), (Arch::Ppc32, 160_748), (Arch::Mips, 182_801)];
+const CEILINGS: [(Arch, u64); 4] =
+    [(Arch::Ia32, 156_699), (Arch::Arm, 138_435), (Arch::Ppc32, 160_748), (Arch::Mips, 182_801)];
 
 /// What `kernels.c` prints when gcc compiles it.
 const PRINTED: &str = "4190086629 399 1072896951 246372 -2766\n";

@@ -159,7 +159,8 @@ fn real_programs_print_the_expected_output_with_each_selector_and_the_fewest_reg
                     let registers = if is_restricted { fewest_registers(arch) } else { Options::default() };
                     let options = Options { sched, mris, ..registers };
                     if is_long || mris != is_restricted {
-                        check_output_with(arch, &program, &options).with_context(|| format!("{name}, {arch}: {options:?}"))?;
+                        check_output_with(arch, &program, &options)
+                            .with_context(|| format!("{name}, {arch}: {options:?}"))?;
                     }
                 }
             }
