@@ -11,6 +11,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
+    container: rust:bookworm
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
