@@ -54,7 +54,7 @@ pub trait Target: Sync {
     fn print(&self, site: Site<'_>, names: &Names<'_>, text: &mut String) -> std::fmt::Result;
 
     /// The sum that a real instruction computes. It must be known for all that lead to a value of the stack or frame
-    /// pointer, other than those that are marked [`MOVES_STACK`](super::Effects::MOVES_STACK), and may be wrong for others.
+    /// pointer, unless they are marked [`MOVES_STACK`](super::Effects::MOVES_STACK). For others it may be wrong.
     fn sum(&self, function: &Function, inst: InstId) -> Option<Sum>;
 
     /// DWARF's number for a register that is saved or points at the stack; or one for each of its words in memory.
