@@ -79,7 +79,7 @@ const STAGES: [Stage; 6] = [
             None => job.allocate(Allocator::colour),
         },
         // The next stage's verifier proves all of this again, so this one only serves to name the stage at fault.
-        verify: |job| match job.compiler.observer.is_some() || job.recorder.is_some() || job.outside().is_some() {
+        verify: |job| match job.names_allocation() {
             true => job.tools.verifier.allocation(job.compiler.isa(), job.palette().allowed(), &job.tools.function),
             false => Ok(()),
         },
@@ -151,6 +151,8 @@ pub struct Job<'a> {
     pub statistics: Statistics,
     pub clock: Clock,
     recorder: Option<Recorder<'a>>,
+    /// Whether the function has failed once, and is compiled again to find the stage at fault.
+    is_retry: bool,
     pub warnings: Vec<Violation>,
 }
 
@@ -179,6 +181,7 @@ impl<'a> Job<'a> {
             tools,
             statistics: Statistics::default(),
             clock: Clock::new(compiler.is_timed),
+            is_retry: false,
             recorder: compiler.dumper.and_then(|dumper| Recorder::new(dumper, module, symbol)),
             warnings: Vec::new(),
         };
@@ -279,6 +282,21 @@ impl<'a> Job<'a> {
 
     /// Takes the function through every stage.
     pub fn compile(&mut self) -> Result<(), Error> {
+        match self.run_stages() {
+            Err(Error::Violation(violation)) if violation.stage == "frame" && !self.names_allocation() => {
+                (self.is_retry, *self.tools) = (true, Tools::default());
+                self.run_stages().and(Err(Error::Violation(violation)))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Whether allocation is verified by itself, and not only together with the frame.
+    fn names_allocation(&self) -> bool {
+        self.is_retry || self.compiler.observer.is_some() || self.recorder.is_some() || self.outside().is_some()
+    }
+
+    fn run_stages(&mut self) -> Result<(), Error> {
         self.legalize()?;
         for stage in &STAGES {
             (stage.run)(self)?;

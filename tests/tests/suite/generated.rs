@@ -217,3 +217,19 @@ fn reduction_keeps_the_failure_and_little_else() {
     }
     assert!(sizes.len() >= 10 && sizes.iter().all(|&size| size <= 8), "{sizes:?}");
 }
+
+#[test]
+fn any_program_can_be_dumped_and_measured_without_changing_its_object() {
+    for case in cases(100, &[]) {
+        let stages = std::sync::Mutex::new(Vec::new());
+        let render = |dump: affirm_backend::dump::Dump| {
+            let is_drawn =
+                dump.listings().iter().all(|listing| listing.dot().contains("b0")) && !dump.page("").is_empty();
+            stages.lock().unwrap().push((dump.listings().len(), is_drawn));
+        };
+        let compiler = || affirm_backend::Compiler::new(case.module.arch, &case.flags.options().unwrap()).unwrap();
+        let watched = compiler().with_dumper(&render).with_statistics().with_timing().object(&case.module).unwrap();
+        assert_eq!(watched.bytes, compiler().object(&case.module).unwrap().bytes, "{}", case.write());
+        assert_eq!(stages.into_inner().unwrap(), vec![(10, true); watched.functions.len()], "{}", case.write());
+    }
+}

@@ -124,6 +124,13 @@ impl Writer<'_> {
     }
 }
 
+impl Drop for Writer<'_> {
+    /// After a panic, the stages before it are still worth seeing.
+    fn drop(&mut self) {
+        _ = self.finish();
+    }
+}
+
 impl Dumper for Writer<'_> {
     fn wants(&self, function: &str, stage: &str) -> bool {
         let Dumps { dump, dump_function, .. } = self.options;

@@ -64,7 +64,9 @@ struct Arguments {
 fn main() -> ExitCode {
     let mut words = std::env::args_os().skip(1);
     let is_cc = words.next().is_some_and(|word| word == "cc");
-    let result = if is_cc { cc::run(words.collect()) } else { run(&parse(std::env::args_os().collect())) };
+    let work = || if is_cc { cc::run(words.collect()) } else { run(&parse(std::env::args_os().collect())) };
+    // A panic has printed its message, and is the compiler's fault.
+    let result = std::panic::catch_unwind(work).unwrap_or(Err(Failure::reported(1)));
     result.map_or_else(|failure| ExitCode::from(failure.report()), |()| ExitCode::SUCCESS)
 }
 
