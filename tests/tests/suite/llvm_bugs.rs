@@ -14,7 +14,7 @@ use affirm_tests::toolchain::{Toolchain, llc, output};
 const BUGS: [(&str, &str, &str); 5] = [
     ("arm-byval-size", "struct s { int a, b; }; short f(struct s, short)", "f((struct s){1, 2}, 7) == 7"),
     ("arm-neon-denormal", "int f(int)", "f(1) == 2"),
-    ("ppc32-i1-on-stack", "typedef long long l; int f(l, l, l, l, _Bool)", "f(0, 0, 0, 0, 1) == 1"),
+    ("ppc32-i1-on-stack", "typedef long long l; int f(l, l, l, l, int)", "f(0, 0, 0, 0, -1) == 1"),
     ("ppc32-i1-to-float", "float f(_Bool)", "f(1) == -1"),
     ("ppc32-minimum", "double f(double)", "f(-1) == -1"),
 ];
