@@ -1,4 +1,4 @@
-//! The wrong code that campaigns have found in llc is wrong without the oracle too: called by gcc's code under
+//! The wrong code that campaigns have found in llc 19 is wrong without the oracle too: called by gcc's code under
 //! qemu-user, where the built-in compiler's is right.
 
 use std::fs;
@@ -11,9 +11,17 @@ use affirm_oracle::judge::Judge;
 use affirm_tests::toolchain::{Toolchain, llc, output};
 
 /// Each case in `tests/llvm-bugs`, with C's declaration of its function and what holds if the code is right.
-const BUGS: [(&str, &str, &str); 5] = [
+const BUGS: [(&str, &str, &str); 9] = [
     ("arm-byval-size", "struct s { int a, b; }; short f(struct s, short)", "f((struct s){1, 2}, 7) == 7"),
     ("arm-neon-denormal", "int f(int)", "f(1) == 2"),
+    ("ia32-musttail-byval", "struct s { int a[8]; } s; int f(struct s, struct s *)", "f(s, &s) == 7"),
+    ("ia32-musttail-i1", "int first(int a, int b) { return a; } int f(int, int)", "f(-1, 0) == 0"),
+    ("mipsel-atomic-max", "int f(int)", "f(0xc2e802d6) == 726"),
+    (
+        "ppc32-byval-alloca",
+        "struct s { long long a; } s = {77}, seen; void before() {} void take(struct s s) { seen = s; } void f(void *, int)",
+        "(f(&s, 80), seen.a == 77)",
+    ),
     ("ppc32-i1-on-stack", "typedef long long l; int f(l, l, l, l, int)", "f(0, 0, 0, 0, -1) == 1"),
     ("ppc32-i1-to-float", "float f(_Bool)", "f(1) == -1"),
     ("ppc32-minimum", "double f(double)", "f(-1) == -1"),
