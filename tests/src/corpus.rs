@@ -79,6 +79,15 @@ impl Program {
         })
     }
 
+    /// The same with clang's vectorisers on.
+    pub fn vectorized_ir(&self, arch: Arch) -> Result<Vec<PathBuf>> {
+        self.ir_by(arch, |_| {
+            let mut clang = Toolchain::of(arch).clang();
+            clang.arg("-O2");
+            clang
+        })
+    }
+
     /// The same, from the clang that `clang_for` sets up for each part.
     pub fn ir_by(&self, arch: Arch, clang_for: impl Fn(Part) -> Command + Sync) -> Result<Vec<PathBuf>> {
         let driver = directory().join(format!("{}.c", self.name));

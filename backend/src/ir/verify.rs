@@ -18,7 +18,7 @@ mod typing;
 use cranelift_entity::EntityRef;
 
 use super::{Block, Function, Module, Op, Type, Value};
-use crate::analysis::{Cfg, Dominators};
+use crate::analysis::{Cfg, Dominators, refill};
 
 /// A broken rule of the IR.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -72,11 +72,6 @@ fn flaw(rule: &'static str, value: impl Into<Option<Value>>, detail: impl Into<S
 #[inline]
 fn require(holds: bool, rule: &'static str, value: Value, detail: &'static str) -> Result<(), Flaw> {
     if holds { Ok(()) } else { Err(flaw(rule, value, detail)) }
-}
-
-fn refill<T: Clone>(buffer: &mut Vec<T>, len: usize, item: T) {
-    buffer.clear();
-    buffer.resize(len, item);
 }
 
 impl Verifier {

@@ -49,7 +49,7 @@ pub use plugin::{Allocate, Allocation, Move, Place, Task};
 pub use ranges::{Range, RangeId, Ranges, Start};
 pub(crate) use strategy::Strategy;
 
-use crate::analysis::{Cfg, Loops};
+use crate::analysis::{Cfg, Loops, refill};
 use crate::machine::{Function, Isa, Target};
 use crate::statistics::Statistics;
 use crate::timing::Clock;
@@ -122,10 +122,4 @@ impl Allocator {
         cx.clock.lap("regalloc/colour");
         Ok(())
     }
-}
-
-/// Empties a buffer and fills it with `len` copies of `value`.
-fn refill<T: Clone>(buffer: &mut Vec<T>, len: usize, value: T) {
-    buffer.clear();
-    buffer.resize(len, value);
 }

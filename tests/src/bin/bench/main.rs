@@ -51,6 +51,9 @@ struct Arguments {
     /// Also time ia32 programs on this processor
     #[arg(long)]
     native: bool,
+    /// Let clang vectorise the programs
+    #[arg(long)]
+    vectorize: bool,
     /// Check the output and skip llc
     #[arg(long, conflicts_with_all = ["functions", "native", "json"])]
     check_only: bool,
@@ -74,7 +77,7 @@ enum Part {
 
 impl Arguments {
     fn wants(&self, part: Part) -> bool {
-        let is_about_programs = self.check_only || self.profile || self.functions > 0 || !self.programs.is_empty();
+        let is_about_programs = self.check_only || self.profile || self.vectorize || self.functions > 0 || !self.programs.is_empty();
         self.parts.contains(&part) || self.parts.is_empty() && (part == Part::Corpus || !is_about_programs)
     }
 }
@@ -142,7 +145,8 @@ impl Bench {
 
     /// Checks one program and, unless that is all that is asked, measures it.
     fn measure(&self, arch: Arch, program: &Program, work: &Path) -> Result<Option<Row>> {
-        let (tools, sources, runs) = (Toolchain::of(arch), program.ir(arch)?, self.arguments.runs);
+        let (tools, runs) = (Toolchain::of(arch), self.arguments.runs);
+        let sources = if self.arguments.vectorize { program.vectorized_ir(arch) } else { program.ir(arch) }?;
         let compiler = || self.compiler();
         let ours = Build::new(compiler, &sources, &work.join("ours"), runs)?;
         let executed = ours.execute(program, tools, &self.counter)?;
