@@ -3,7 +3,7 @@
 //! A register is free if nothing that overlaps it is live; one that the function must preserve and does not save is
 //! live throughout. With none free, the *survivor* is borrowed: the register that the next instructions leave alone
 //! longest. It waits in a free register of the target's refuge class or in the emergency slot, serves every far offset
-//! until something needs it back, and is restored at the latest before the block's terminator.
+//! until something needs it back, and is restored at the latest before a call or the block's terminator.
 
 use super::Reference;
 use super::layout::Layout;
@@ -92,6 +92,7 @@ impl Walk<'_, '_> {
     }
 
     /// Gives the survivor back if `inst` touches it or its refuge, moves the base of the emergency slot, or ends the block.
+    /// So too before a call, which may return a second time when the slot holds something else.
     fn restore_if_needed(&mut self, inst: InstId) {
         let (Some(Survivor { reg, refuge }), isa) = (self.survivor, self.cx.isa) else { return };
         let held = isa.bank.units(reg) | refuge.map_or(Units::EMPTY, |refuge| isa.bank.units(refuge));
@@ -103,7 +104,7 @@ impl Walk<'_, '_> {
             .overlaps(isa.bank.units_of(&[isa.frame.stack_pointer, isa.frame.frame_pointer]));
         if self.touched(inst).overlaps(held)
             || moves_frame
-            || isa.row(self.out.function[inst].opcode).info.effects.any(Effects::TERMINATOR)
+            || isa.row(self.out.function[inst].opcode).info.effects.any(Effects::TERMINATOR.or(Effects::CALL))
         {
             let from = refuge.map_or_else(|| self.emergency_slot(), Operand::read_reg);
             self.out.copy(isa.classes.word, Operand::def_reg(reg), from);
