@@ -150,7 +150,8 @@ impl Selection<'_> {
                     }
                     let address = self.frame_address(slot, offset);
                     self.alias(part, address);
-                } else if self.is_needed(part) || self.tables.own.has_vectors || matches!(placement, Placement::Lane(_)) {
+                } else if self.is_needed(part) || self.tables.own.has_vectors || matches!(placement, Placement::Lane(_))
+                {
                     let mut receive = if is_replaced { Selection::receive_at_once } else { Selection::receive };
                     self.collect(part, placement, &mut receive);
                 }

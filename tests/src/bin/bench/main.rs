@@ -77,7 +77,8 @@ enum Part {
 
 impl Arguments {
     fn wants(&self, part: Part) -> bool {
-        let is_about_programs = self.check_only || self.profile || self.vectorize || self.functions > 0 || !self.programs.is_empty();
+        let is_about_programs =
+            self.check_only || self.profile || self.vectorize || self.functions > 0 || !self.programs.is_empty();
         self.parts.contains(&part) || self.parts.is_empty() && (part == Part::Corpus || !is_about_programs)
     }
 }
