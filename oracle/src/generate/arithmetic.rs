@@ -163,6 +163,7 @@ impl Body<'_, '_> {
             let factor = self.cast(CastOp::SiToFp, byte, ty);
             if self.dice.one_in(4) { self.unary(UnaryOp::FNeg, factor) } else { factor }
         });
+        let c = if self.dice.one_in(3) { self.unary(UnaryOp::FNeg, c) } else { c };
         self.emit(Op::Ternary(TernaryOp::MulAdd), ty, &[a, b, c])
     }
 

@@ -136,6 +136,11 @@ impl Program {
         let results = module.symbols.push(SymbolData::new("results", Definition::Variable(Variable::default())));
         let (hardware_divide, d32, neon) = (dice.one_in(2), dice.one_in(2), dice.one_in(2));
         let features = Features { hardware_divide, d32, neon: neon && d32 };
+        let features = if profile == Profile::Vectors && (neon || d32) {
+            Features { d32: true, neon: true, ..features }
+        } else {
+            features
+        };
         // At three machine instructions each, these straddle the reach of PowerPC's and of MIPS's branches.
         let filler = if matches!(arch, Arch::Mips | Arch::Mipsel) { 10_800..=12_000 } else { 2_600..=4_400 };
         let mut program = Program {

@@ -69,7 +69,7 @@ const SHARES: [(Profile, u32); 20] = [
     (Profile::Mixed, 120),
     (Profile::FarBranches, 2),
     (Profile::OddIntegers, 25),
-    (Profile::Vectors, 25),
+    (Profile::Vectors, 60),
     (Profile::Aggregates, 20),
     (Profile::DynamicStack, 30),
     (Profile::ComputedGoto, 18),
@@ -167,12 +167,15 @@ impl Profile {
             Profile::FloatPressure => vec![Type::F32, Type::F64, dice.pick(&[Type::F32, Type::F64, I32])],
             Profile::OddIntegers => (0..3).map(|_| Type::Int(dice.pick(&ODD_WIDTHS))).chain([I32]).collect(),
             Profile::Vectors => {
-                let count = dice.pick(&[4, 2, 4, 2, 8, 3, 1, 4, 8, 16]);
                 let lanes = [Lane::Int(32), Lane::Int(8), Lane::Int(16), Lane::Int(64), Lane::F32, Lane::F64];
+                // Most vector instructions serve only the types that fill a register exactly.
+                let whole = (!dice.one_in(3)).then(|| dice.pick(&lanes));
+                let count = dice.pick(&[4, 2, 4, 2, 8, 3, 1, 4, 8, 16]);
+                let count = whole.map_or(count, |lane| 128 / Type::from(lane).bits() as u16);
                 // The smallest variable holds 64 bytes.
                 let lanes: Vec<_> = lanes.into_iter().filter(|&lane| Type::Vector(lane, count).bits() <= 512).collect();
-                let (first, second) = (dice.pick(&lanes), dice.pick(&lanes));
-                vec![Type::Vector(first, count), Type::Vector(second, count), first.into()]
+                let (first, second) = (whole.unwrap_or_else(|| dice.pick(&lanes)), dice.pick(&lanes));
+                vec![Type::Vector(first, count), Type::Vector(first, count), Type::Vector(second, count), first.into()]
             }
             _ => {
                 let others = [I32, Type::I64, Type::F64, Type::F32, Type::I8, Type::I16, Type::Ptr, Type::I1];
