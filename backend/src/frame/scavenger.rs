@@ -7,7 +7,7 @@
 
 use super::Reference;
 use super::layout::Layout;
-use crate::machine::{Effects, Function, InstId, Isa, Opcode, Operand, Rewriter, Role, Slot, UnitLiveness};
+use crate::machine::{Effects, Function, InstId, Isa, Location, Opcode, Operand, Rewriter, Role, Slot, UnitLiveness};
 use crate::regs::{Allowed, Reg, Units};
 use crate::statistics::Statistics;
 
@@ -51,7 +51,12 @@ impl Scavenger {
         self.liveness.compute(cx.isa, function);
         for references in far.chunk_by(|a, b| a.block == b.block) {
             let block = references[0].block;
-            let mut live = self.liveness.live_out(function, block);
+            // A successor may claim a register that nothing goes on to read, and the verifier holds each edge to that.
+            let claims = function.successors[block].iter().flat_map(|&next| &function.claims[next]);
+            let mut live = claims.fold(self.liveness.live_out(function, block), |live, claim| match claim.0 {
+                Location::Reg(reg) => live | cx.isa.bank.units(reg),
+                Location::Slot(_) => live,
+            });
             self.live_before.clear();
             self.live_before.extend(function.code[block].iter().rev().map(|&inst| {
                 let (reads, writes) = UnitLiveness::effect(cx.isa, function, inst);
