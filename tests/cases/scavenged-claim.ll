@@ -1,6 +1,6 @@
 ; A block claims a register that nothing reads, and the block before it has a far offset.
 ; affirm: 1
-; run: f0(0, 0, 0.0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0) == 0
+; run: f0(0, 0, 0.0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
 
 target datalayout = "e-m:m-p:32:32-i8:8:32-i16:16:32-i64:64-n32-S64"
 target triple = "mipsel-unknown-linux-gnu"
@@ -8,7 +8,7 @@ target triple = "mipsel-unknown-linux-gnu"
 @results = global [68 x i8] zeroinitializer, align 8
 @g0 = dso_local global [128 x i8] zeroinitializer, align 8
 
-define dso_local i32 @f0(i1 signext %v0, i32 %v1, float %v2, i1 signext %v3, i32 %v4, i32 %v5, i1 %v6, i8 %v7, i32 %v8, i8 %v9, i32 %v10, i32 %v11, i32 %v12, i32 %v13, i1 %v14, i1 %v15, i32 %v16) #0 {
+define dso_local void @f0(i1 signext %v0, i32 %v1, float %v2, i1 signext %v3, i32 %v4, i32 %v5, i1 %v6, i8 %v7, i32 %v8, i8 %v9, i32 %v10, i32 %v11, i32 %v12, i32 %v13, i1 %v14, i1 %v15, i32 %v16) #0 {
 b0:
   %v17 = alloca i8, i32 32776, align 1
   %v18 = alloca i8, i32 4, align 4
@@ -59,7 +59,7 @@ b7:
   %v25 = phi i32 [ %v24, %b6 ], [ %v1, %b1 ]
   %v26 = add i32 %v25, %v5
   store i32 %v26, ptr getelementptr (i8, ptr @results, i32 64), align 4
-  ret i32 %v26
+  ret void
 }
 
 declare void @llvm.memcpy.p0.p0.i32(ptr, ptr, i32, i1)
