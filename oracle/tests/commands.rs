@@ -159,8 +159,8 @@ fn wrong_code_is_found_reduced_and_replayed() {
 #[test]
 #[ignore = "needs llc-19"]
 fn llc_raises_no_false_alarm() {
-    // For the other targets, llc-19 has faults that a few hundred cases find.
-    let options = "--cases 100 --target ia32,arm --compiler 'llc-19 -filetype=obj {in} -o {out}'";
+    // llc-19 has faults in `musttail`, and on the other targets more that a few hundred cases find.
+    let options = "--cases 100 --target ia32 --compiler 'sed s/musttail/tail/ {in} | llc-19 -filetype=obj -o {out}'";
     assert!(Desk::with("").fuzz(options, 0)["agreed"].as_u64() >= Some(97));
 }
 
