@@ -196,7 +196,9 @@ impl Driver {
     fn ir_of(&self, input: &Input, product: Product) -> Result<(String, Vec<u8>), Failure> {
         // Of the default machines only ia32 has vector registers. These follow the user's `-O`, which would undo them.
         let mut flags = vec!["-S", "-emit-llvm"];
-        if self.arch != Arch::Ia32 && !self.request.has("-fvectorize -ftree-vectorize -fslp-vectorize -ftree-slp-vectorize") {
+        if self.arch != Arch::Ia32
+            && !self.request.has("-fvectorize -ftree-vectorize -fslp-vectorize -ftree-slp-vectorize")
+        {
             flags.extend(["-fno-vectorize", "-fno-slp-vectorize"]);
         }
         let ir = self.through_clang(input, product, &flags)?;
