@@ -55,11 +55,18 @@ enum { COMPARED = 2 };
 enum { COMPARED = 4 };
 #endif
 
+/* On ia32 clang's `va_arg` aligns a wider vector to its size, and llc's callers align it to sixteen bytes. */
+#ifdef __i386__
+enum { UNNAMED_BYTES = 16 };
+#else
+enum { UNNAMED_BYTES = 128 };
+#endif
+
 #define CALL(name, lane, bytes) { \
         name in[5], out[4]; \
         for (int at = 0; at < sizeof in / sizeof(lane); at++) ((volatile lane *)in)[at] = at * at % 19 - 7; \
         out[0] = mix_##name(2, in[0], 1, in[1], in[2], in[3], 7, in[4], 5); \
-        out[1] = pick_##name(3, in[0], in[1], in[2]); \
+        out[1] = bytes > UNNAMED_BYTES ? in[0] : pick_##name(3, in[0], in[1], in[2]); \
         struct name pair = swap_##name(2, (struct name){ in[0], in[1] }, (struct name){ in[2], in[3] }, \
                                        (struct name){ in[1], in[4] }); \
         out[2] = pair.first, out[3] = pair.second; \

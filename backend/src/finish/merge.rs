@@ -77,9 +77,11 @@ impl Merger {
             };
             // Those that leave the function all end alike, so what comes before tells them apart.
             let ending = &body[body.len().saturating_sub(if to.is_some() { 1 } else { 2 })..];
-            if ending.last().is_some_and(|&last| {
-                to.is_none() || !isa.row(function[last].opcode).info.effects.any(Effects::TERMINATOR)
-            }) {
+            let has = |effects| ending.iter().any(|&inst| isa.row(function[inst].opcode).info.effects.any(effects));
+            // Blocks that go nowhere may lie inside and outside the frame. Those that return or call agree on it.
+            let may_share =
+                if to.is_some() { !has(Effects::TERMINATOR) } else { has(Effects::RETURN.or(Effects::CALL)) };
+            if may_share && !ending.is_empty() {
                 let mut hasher = FxBuildHasher.build_hasher();
                 to.hash(&mut hasher);
                 for &inst in ending {

@@ -114,8 +114,8 @@ impl Draft {
             FAbs if a.len() == 3 => return self.with_sign_changed(a, And, SIGN - 1),
             Sqrt if a.len() == 3 => return self.extended_operation(Op::Unary(op, Flags::NONE), Type::F80, &[a]),
             FAbs if a.len() == 2 => {
-                let (negated, is_negative) = (self.float_unary(FNeg, a), self.sign_bit(a));
-                return self.select_words(is_negative, &negated, a);
+                let (negated, is_negative) = (self.simple_unary(FNeg, a[1]), self.sign_bit(a));
+                return smallvec![self.simple_unary(FAbs, a[0]), self.select(is_negative, negated, a[1])];
             }
             FNeg | FAbs => return a.iter().map(|&part| self.simple_unary(op, part)).collect(),
             Sqrt if self.native.square_root && a.len() == 1 => return smallvec![self.simple_unary(op, a[0])],

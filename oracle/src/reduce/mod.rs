@@ -16,6 +16,7 @@ use crate::interpret::interpret;
 use crate::invocation::Limits;
 use crate::judge::Fault;
 use edits::Edit;
+use tidy::Spared;
 pub(crate) use tidy::mentions;
 
 struct Reducer<Test, GoesOn> {
@@ -24,8 +25,7 @@ struct Reducer<Test, GoesOn> {
     limits: Limits,
     /// Whether candidates must be defined. A program that crashes the compiler need not have been.
     is_defined: bool,
-    /// Whether the failure survives the removal of dead code. If not, each edit must stand alone.
-    may_tidy: bool,
+    spared: Spared,
     test: Test,
     goes_on: GoesOn,
 }
@@ -39,11 +39,17 @@ pub fn reduce(
     goes_on: impl Fn() -> bool,
 ) -> (Case, Fault) {
     case.runs.iter_mut().for_each(|run| run.expected = None);
-    let mut reducer = Reducer { case, fault, limits, is_defined: false, may_tidy: true, test, goes_on };
+    let mut reducer =
+        Reducer { case, fault, limits, is_defined: false, spared: Spared::ValuesAndSymbols, test, goes_on };
     reducer.keep_one_run();
-    let mut tidied = reducer.case.clone();
-    tidy::tidy(&mut tidied);
-    reducer.may_tidy = reducer.attempt(tidied);
+    for spared in [Spared::Nothing, Spared::Values] {
+        let mut tidied = reducer.case.clone();
+        tidy::tidy(&mut tidied, spared);
+        if reducer.attempt(tidied) {
+            reducer.spared = spared;
+            break;
+        }
+    }
     while edits::PASSES.iter().fold(false, |shrank, pass| reducer.pass(pass) | shrank) {}
     reducer.case.expect_interpreted(limits);
     (reducer.case, reducer.fault)
@@ -84,9 +90,7 @@ impl<Test: FnMut(&Case) -> Option<Fault>, GoesOn: Fn() -> bool> Reducer<Test, Go
     fn try_edits(&mut self, edits: &[Edit]) -> bool {
         let mut candidate = self.case.clone();
         edits.iter().for_each(|edit| edit.apply(&mut candidate, self.limits));
-        if self.may_tidy {
-            tidy::tidy(&mut candidate);
-        }
+        tidy::tidy(&mut candidate, self.spared);
         tidy::complexity(&candidate) < tidy::complexity(&self.case) && self.attempt(candidate)
     }
 

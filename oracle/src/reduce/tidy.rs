@@ -51,19 +51,33 @@ pub(super) fn complexity(case: &Case) -> [usize; 6] {
     [case.size(), case.module.symbols.len(), operands.sum(), signatures.sum(), data, arguments.sum()]
 }
 
-pub(super) fn tidy(case: &mut Case) {
+/// What stays although nothing uses it, since the failure needs it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Spared {
+    Nothing,
+    Values,
+    ValuesAndSymbols,
+}
+
+pub(super) fn tidy(case: &mut Case, spared: Spared) {
     for data in case.module.symbols.values_mut() {
         if let Definition::Function(function) = &mut data.definition
             && function.is_defined()
         {
-            tidy_function(function);
+            if spared == Spared::Nothing {
+                tidy_function(function)
+            } else {
+                tidy_blocks(function)
+            }
             forget_dead_addresses(function);
         }
     }
-    drop_unused_symbols(case);
+    if spared != Spared::ValuesAndSymbols {
+        drop_unused_symbols(case);
+    }
 }
 
-pub(super) fn tidy_function(function: &mut Function) {
+fn tidy_blocks(function: &mut Function) {
     // An edit turns an instruction into a constant where it stands.
     for block in function.blocks.values_mut() {
         block.insts.retain(|&inst| function.values[inst].op.is_instruction());
@@ -71,6 +85,10 @@ pub(super) fn tidy_function(function: &mut Function) {
     drop_unreachable_blocks(function);
     merge_blocks(function);
     drop_unreachable_blocks(function);
+}
+
+pub(super) fn tidy_function(function: &mut Function) {
+    tidy_blocks(function);
     let live = live_values(function);
     function.blocks.values_mut().for_each(|block| block.insts.retain(|&inst| live.contains(inst)));
 }

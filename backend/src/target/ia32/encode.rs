@@ -122,7 +122,7 @@ impl<S: Sink> Encoder<'_, S> {
             ) => {
                 self.opcode(opcode)?;
                 let kind = if piece == Piece::Stub { piece.relocation() } else { elf::R_386_PC32 };
-                self.relocated(kind, self.function.referents[referent], value.wrapping_sub(4))
+                self.relocated(kind, *self.function.referents.get(referent)?, value.wrapping_sub(4))
             }
             (Family::CallNext, ..) => self.bytes([0xe8, 0, 0, 0, 0]),
             (Family::AddTable, Register(reg, _), _) => self.add_table(reg),
@@ -132,7 +132,7 @@ impl<S: Sink> Encoder<'_, S> {
             }
             (Family::Resolve, Immediate(Number { value: 0, referent: Some((variable, Piece::Whole)) }), _) => {
                 self.bytes([0x8d, 0x04, 0x1d])?;
-                self.relocated(elf::R_386_TLS_GD, self.function.referents[variable], 0)?;
+                self.relocated(elf::R_386_TLS_GD, *self.function.referents.get(variable)?, 0)?;
                 self.opcode(0xe8)?;
                 self.relocated(elf::R_386_PLT32, Referent::Routine(THREAD_RESOLVER), -4)
             }
@@ -272,7 +272,7 @@ impl<S: Sink> Encoder<'_, S> {
             _ if let Some((referent, Piece::Entry)) = displacement.referent
                 && (matches!((opcode, reg), (0x8b | 0x85, _) | (0xff, 2 | 4)) || opcode | 0x38 == 0x3b) =>
             {
-                self.relocated(elf::R_386_GOT32X, self.function.referents[referent], displacement.value)
+                self.relocated(elf::R_386_GOT32X, *self.function.referents.get(referent)?, displacement.value)
             }
             _ => self.word(displacement),
         }
@@ -294,7 +294,7 @@ impl<S: Sink> Encoder<'_, S> {
             Some((_, Piece::Stub)) => None,
             Some((_, Piece::Whole | Piece::AbsoluteThreadEntry)) if self.function.is_position_independent() => None,
             Some((referent, piece)) => {
-                self.relocated(piece.relocation(), self.function.referents[referent], number.value)
+                self.relocated(piece.relocation(), *self.function.referents.get(referent)?, number.value)
             }
         }
     }

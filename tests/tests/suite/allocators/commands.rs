@@ -36,10 +36,12 @@ fn assert_fails(options: &Options, text: &str, status: u8, wanted: &str) {
 fn the_example_allocator_makes_right_code_with_all_registers_and_with_the_fewest() {
     let oracle = &mut Oracle::default();
     for arch in Arch::ALL {
-        for options in [Options::default(), fewest_registers(arch)].map(|it| external(&example_command(), it)) {
+        let [with_all, with_fewest] = [Options::default(), fewest_registers(arch)].map(|registers| {
+            let options = external(&example_command(), registers);
             let all = cases(arch, 10).flat_map(|case| run(oracle, Compiler::new(arch, &options).unwrap(), &case));
-            assert!(all.map(|it| it.spills).sum::<u64>() > 0, "{arch}");
-        }
+            all.map(|it| it.spills).sum::<u64>()
+        });
+        assert!(with_fewest > with_all, "{arch}");
     }
 }
 

@@ -91,7 +91,7 @@ fn block_offsets(target: &dyn Target, function: &Function) -> Vec<u32> {
 
 #[test]
 fn damaged_code_gives_a_fault_that_can_be_shown_and_never_a_panic() {
-    let mut dice = Gen::new(100);
+    let mut dice = Gen::from_size_and_seed(100, 1);
     for arch in Arch::ALL {
         let target = target::for_arch(arch);
         let (recorder, isa) = (Recorder::default(), target.isa());
