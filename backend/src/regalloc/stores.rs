@@ -100,10 +100,8 @@ impl Stores {
         for from in function.blocks() {
             let Some((phis, jump)) = function.phi_edge(from) else { continue };
             for (phi, argument) in function[phis].operands.range().zip(function[jump].operands.range().skip(1)) {
-                let is_stored = match ranges.of_operand[phi] {
-                    Some(range) => ranges[range].stores,
-                    None => function.operands[phi].value().is_some_and(|phi| self.is_memory_phi[phi.vreg.index()]),
-                };
+                let is_stored = ranges.of_operand[phi].is_some_and(|range| ranges[range].stores)
+                    || function.operands[phi].value().is_some_and(|phi| self.is_memory_phi[phi.vreg.index()]);
                 if let Some(source) = ranges.of_operand[argument].filter(|_| is_stored) {
                     self.carry_out(ranges, source);
                 }
