@@ -27,6 +27,7 @@ pub fn evaluate(op: Op, ty: Type, from: Type, operands: &[&[Cell]]) -> Outcome<C
         (_, Type::F32) => compute::<Single>(op, ty, from, operands),
         (_, Type::F64) => compute::<Double>(op, ty, from, operands),
         (_, Type::F80) => compute::<X87DoubleExtended>(op, ty, from, operands),
+        (Op::Cast(..), _) if from.is_float() => compute::<DoubleDouble>(op, ty, from, &[&with_visible_minor(a)]),
         _ => compute::<DoubleDouble>(op, ty, from, operands),
     };
     result.ok_or_else(|| Reason::Unsupported.because(format!("{op:?} from {from:?} to {ty:?}")))
@@ -54,6 +55,14 @@ fn negated_if(ty: Type, cells: &[Cell], negate: Cell) -> Cells {
 /// Whether the lesser double of a `ppc_fp128` is zero. Its sign then means nothing, and libraries differ on it.
 fn has_zero_minor(ty: Type, cells: &[Cell]) -> bool {
     ty == Type::DoubleDouble && (cells[1].bits | cells[1].unknown) << 1 == 0
+}
+
+/// A `ppc_fp128` with the same whole part, whose lesser double is not lost when the sum is rounded to 106 bits.
+fn with_visible_minor(cells: &[Cell]) -> [Cell; 2] {
+    let [major, minor] = [0, 1].map(|index| f64::from_bits(cells[index].bits));
+    let least = major.abs() / (1_u128 << 100) as f64;
+    let is_lost = minor != 0.0 && minor.abs() < least && least < 1.0;
+    [cells[0], if is_lost { Cell { bits: least.copysign(minor).to_bits(), ..cells[1] } } else { cells[1] }]
 }
 
 fn decode<F: Float>(ty: Type, cells: &[Cell]) -> Option<F> {
