@@ -123,6 +123,12 @@ fn square_root(a: X87DoubleExtended) -> X87DoubleExtended {
     X87DoubleExtended::from_u128(root + u128::from(square - root * root > root)).value.scalbn(half)
 }
 
+/// The library's `ppc_fp128` product of a zero or an infinity takes the sign of that factor alone.
+fn product<F: Float>(a: F, b: F) -> F {
+    let product = (a * b).value;
+    if product.is_negative() == (a.is_negative() != b.is_negative()) { product } else { -product }
+}
+
 fn compute<F: Float>(op: Op, ty: Type, from: Type, operands: &[&[Cell]]) -> Option<Cells> {
     let number = |index: usize| decode::<F>(from, operands[index]);
     let binary = |operation: fn(F, F) -> F| encode(ty, number(0).zip(number(1)).map(|(a, b)| operation(a, b)));
@@ -130,7 +136,7 @@ fn compute<F: Float>(op: Op, ty: Type, from: Type, operands: &[&[Cell]]) -> Opti
     Some(match op {
         Op::Binary(BinaryOp::FAdd, _) => binary(|a, b| (a + b).value),
         Op::Binary(BinaryOp::FSub, _) => binary(|a, b| (a - b).value),
-        Op::Binary(BinaryOp::FMul, _) => binary(|a, b| (a * b).value),
+        Op::Binary(BinaryOp::FMul, _) => binary(product),
         Op::Binary(BinaryOp::FDiv, _) => binary(|a, b| (a / b).value),
         Op::Binary(BinaryOp::FRem, _) => binary(|a, b| a.c_fmod(b).value),
         Op::Binary(BinaryOp::Minimum, _) => binary(F::minimum),
@@ -147,7 +153,7 @@ fn compute<F: Float>(op: Op, ty: Type, from: Type, operands: &[&[Cell]]) -> Opti
         Op::Ternary(op) => {
             let numbers = number(0).zip(number(1)).zip(number(2));
             let fused = encode(ty, numbers.map(|((a, b), c)| a.mul_add(b, c).value));
-            let separate = encode(ty, numbers.map(|((a, b), c)| ((a * b).value + c).value));
+            let separate = encode(ty, numbers.map(|((a, b), c)| (product(a, b) + c).value));
             if op == affirm_backend::ir::TernaryOp::Fma || fused == separate { fused } else { unknown_cells(ty) }
         }
         Op::FCmp(condition) => match number(0).zip(number(1)) {
