@@ -94,7 +94,9 @@ impl Tables {
                     (Op::Binary(BinaryOp::Add, _), &[_, offset]) if ir[offset].op.is_constant() => Some(0),
                     _ => None,
                 };
-                for (index, arg) in ir.args(value).iter().enumerate() {
+                // A shuffle of one register names it twice, and reads it once.
+                let repeats = matches!((op, ir.args(value)), (Op::Shuffle, [a, b, _]) if a == b);
+                for (index, arg) in ir.args(value).iter().enumerate().skip(repeats.into()) {
                     let facts = &mut self.facts[arg.index()];
                     facts.escapes |= address != Some(index);
                     facts.uses += 1;

@@ -125,11 +125,13 @@ impl Walk<'_> {
             registers.resize(super::register_count(count, bits), registers[0]);
             return Some(registers);
         }
-        let second = (*picks.get(1)?).filter(|second| second.is_multiple_of(per_word));
-        if let Some(second) = second.filter(|second| follow(&picks, |lane| lane / 2 + lane % 2 * second)) {
-            let [a, b] = [0, second / per_word].map(|first| self.gathered(&words[first as usize..]));
+        // Lanes of two vectors in turn, from the start of any half of a register.
+        let start = picks[0].filter(|start| start.is_multiple_of(2 * per_word)).unwrap_or(0);
+        let gap = (*picks.get(1)?).and_then(|second| second.checked_sub(start)).filter(|it| it.is_multiple_of(per_word));
+        if let Some(gap) = gap.filter(|gap| follow(&picks, |lane| start + lane / 2 + lane % 2 * gap)) {
+            let [a, b] = [0, gap / per_word].map(|first| self.gathered(&words[first as usize..]));
             let zip = |at: usize| Some(self.draft.zip(bits, [*a.get(at / 2)?, *b.get(at / 2)?], at as u32 % 2));
-            return (0..super::register_count(count, bits)).map(zip).collect();
+            return ((start / (2 * per_word)) as usize..).take(super::register_count(count, bits)).map(zip).collect();
         }
         // The words in reverse are the lanes in reverse, once each word is turned round.
         let turned: Picks = picks.iter().map(|pick| pick.map(|pick| pick ^ (per_word - 1))).collect();

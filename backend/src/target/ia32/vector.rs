@@ -81,7 +81,8 @@ fn two_address(cx: &mut Selection<'_>, opcode: Opcode, result: VReg, [a, b]: [Va
     let commutes = row(opcode).info.effects.any(crate::machine::Effects::COMMUTES);
     let [a, b] = if commutes && is_folded(cx, a) && !is_folded(cx, b) { [b, a] } else { [a, b] };
     let before = [Operand::tied(result, 1), cx.read(a)];
-    source(cx, b).emit(cx, opcode, &before, after);
+    let source = if a == b { Source::Operand(before[1]) } else { source(cx, b) };
+    source.emit(cx, opcode, &before, after);
 }
 
 /// Emits an instruction on registers whose result is a new one.
