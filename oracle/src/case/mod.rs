@@ -81,6 +81,11 @@ pub fn param_types(function: &Function) -> Vec<Type> {
 }
 
 impl Case {
+    /// A case that has no program.
+    pub(crate) fn without_runs(arch: Arch) -> Case {
+        Case { module: Module::new(arch), runs: Vec::new(), states_runs: true, flags: Flags::default() }
+    }
+
     /// Reads a file. If it has no `run` comment, the runs are of `main`, or else of each visible function.
     pub fn read(text: &str, arch: Arch) -> Result<Case, Error> {
         let mut case = Case {

@@ -202,7 +202,9 @@ impl Body<'_, '_> {
         let b = match self.dice.below(8) {
             0 => self.constant(ty, 0),
             1 if is_integer => {
-                let (op, other) = (self.dice.pick(&[BinaryOp::And, BinaryOp::Sub, BinaryOp::Add]), self.operand(ty));
+                let op = self.dice.pick(&[BinaryOp::And, BinaryOp::Sub, BinaryOp::Add, BinaryOp::Xor, BinaryOp::Or]);
+                let inverts = op == BinaryOp::Xor && self.dice.one_in(2);
+                let other = if inverts { self.constant(ty, u128::MAX) } else { self.operand(ty) };
                 a = self.binary(op, a, other);
                 self.share(a);
                 self.constant(ty, 0)
@@ -290,12 +292,18 @@ impl Body<'_, '_> {
     }
 
     fn float_to_integer(&mut self, value: Value, to: Type) -> Value {
-        let (ty, signed) = (self.ty(value), self.dice.one_in(2));
-        let limit = self.float(ty, 2f64.powi((to.scalar().bits() - u32::from(signed)).min(127) as i32));
+        let signed = self.dice.one_in(2);
+        let fitting = self.fitting_float(value, to.scalar(), signed);
+        self.cast(if signed { CastOp::FpToSi } else { CastOp::FpToUi }, fitting, to)
+    }
+
+    /// Something like `value` that lies in the range of an integer type.
+    pub fn fitting_float(&mut self, value: Value, integer: Type, signed: bool) -> Value {
+        let ty = self.ty(value);
+        let limit = self.float(ty, 2f64.powi((integer.bits() - u32::from(signed)).min(127) as i32));
         let magnitude = self.unary(UnaryOp::FAbs, value);
         let fits = self.compare(Op::FCmp(FloatCond::Olt), magnitude, limit);
         let substitute = self.float(ty, 0.75);
-        let safe = self.select(fits, if signed { value } else { magnitude }, substitute);
-        self.cast(if signed { CastOp::FpToSi } else { CastOp::FpToUi }, safe, to)
+        self.select(fits, if signed { value } else { magnitude }, substitute)
     }
 }

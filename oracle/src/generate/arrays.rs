@@ -41,7 +41,7 @@ impl Body<'_, '_> {
     }
 
     /// A number, now and then computed so that no compiler knows it.
-    fn disguised(&mut self, number: u32) -> Value {
+    pub fn disguised(&mut self, number: u32) -> Value {
         let (plain, junk) = (self.word(number), self.value(Type::I32));
         if self.dice.one_in(2) {
             return plain;
@@ -58,7 +58,28 @@ impl Body<'_, '_> {
             self.emit(Op::Store(access), Type::Void, &[value, address]);
         } else {
             let loaded = self.emit(Op::Load(access), ty, &[address]);
-            self.offer(loaded);
+            let extends = ty.bits() < 32 && !self.dice.one_in(3);
+            let value = if extends { self.convert(loaded, Type::I32) } else { loaded };
+            self.offer(value);
+        }
+    }
+
+    /// Loads or stores a few neighbouring words, which start or end at a pointer or next to it.
+    pub fn neighbours(&mut self) {
+        let region = self.region(POINTEE.size, |content| content == Content::Bytes);
+        let ([low, high], condition) = ([24, 32].map(|bytes| self.offset(region.base, bytes)), self.value(Type::I1));
+        let (base, count) = (self.select(condition, low, high), self.dice.within(2..=4));
+        let first = self.dice.pick(&[0, 1, count.wrapping_neg(), 1u32.wrapping_sub(count)]);
+        let (access, stores) = (Access::plain(region.extent.align.min(Align::WORD)), self.dice.one_in(2));
+        let stored: Vec<_> = (0..if stores { count } else { 0 }).map(|_| self.held_value(Type::I32)).collect();
+        for index in 0..count {
+            let address = self.offset(base, first.wrapping_add(index).wrapping_mul(4));
+            if let Some(&value) = stored.get(index as usize) {
+                self.emit(Op::Store(access), Type::Void, &[value, address]);
+            } else {
+                let loaded = self.emit(Op::Load(access), Type::I32, &[address]);
+                self.offer(loaded);
+            }
         }
     }
 

@@ -331,6 +331,8 @@ impl<'p, 'd> Body<'p, 'd> {
             Statement::Call => self.call_statement(),
             Statement::Leave => self.leave(),
             Statement::Atomic => self.atomic(),
+            Statement::Kernel => self.kernel(),
+            Statement::HandOver => self.hand_over(),
             Statement::Members => self.members(),
             Statement::Diamond if may_nest => self.diamond(),
             Statement::Switch if may_nest => self.switch(),
@@ -339,7 +341,10 @@ impl<'p, 'd> Body<'p, 'd> {
             Statement::SetJump if may_nest => self.set_jump(),
             Statement::Loop if may_repeat => self.counted_loop(),
             Statement::Walk if may_repeat && self.dice.one_in(2) => self.sweep(),
-            Statement::Walk if may_repeat => self.walk(),
+            Statement::Walk if may_repeat => {
+                let ty = self.type_where(|ty| matches!(ty, Type::Int(8 | 16 | 32 | 64) | Type::F32 | Type::F64));
+                self.walk(ty);
+            }
             Statement::Tangle if may_repeat => self.tangle(),
             _ => self.arithmetic(),
         }
@@ -348,15 +353,20 @@ impl<'p, 'd> Body<'p, 'd> {
     /// Keeps many values alive across some statements.
     pub fn pressure(&mut self) {
         let most = self.dice.pick(&[8, 16, 16, 40]);
-        let mut held: Vec<Value> = (0..self.dice.within(most / 2..=most)).map(|_| self.held_value()).collect();
+        let mut held: Vec<Value> = (0..self.dice.within(most / 2..=most))
+            .map(|_| {
+                let ty = self.type_where(is_numeric);
+                self.held_value(ty)
+            })
+            .collect();
         self.budget += most / 2;
         self.nested();
         self.dice.shuffle(&mut held);
         self.observe_all(&held);
     }
 
-    fn held_value(&mut self) -> Value {
-        let ty = self.type_where(is_numeric);
+    /// A new value that no later pass can make again in place of keeping it.
+    pub fn held_value(&mut self, ty: Type) -> Value {
         let (a, b) = (self.value(ty), self.any_constant(ty));
         let value = self.binary(if ty.scalar().is_float() { BinaryOp::FAdd } else { BinaryOp::Add }, a, b);
         self.share(value);

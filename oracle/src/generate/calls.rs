@@ -1,8 +1,8 @@
 //! Signatures, calls and returns. A function calls those made before it, and a few times in a run itself.
 
 use affirm_backend::ir::{
-    Access, Align, Arch, BinaryOp, CallFlags, Convention, Definition, Extension, Extent, Function, Initializer,
-    IntCond, Linkage, Op, Param, Passing, Place, Signature, Symbol, Tail, Type, Value, Variable,
+    Access, Align, Arch, BinaryOp, CallFlags, CastOp, Convention, Definition, Extension, Extent, Function, Initializer,
+    IntCond, Intrinsic, Linkage, Op, Param, Passing, Place, Signature, Symbol, Tail, Type, Value, Variable,
 };
 
 use super::Program;
@@ -170,8 +170,6 @@ impl Body<'_, '_> {
     }
 
     fn call(&mut self, callee: Callee, tail: Tail) -> Value {
-        self.program.uncalled.retain(|other| other.symbol != callee.symbol);
-        self.cost += self.repeats * callee.cost;
         let mut signature = self.program.signature_of(callee.symbol).clone();
         let mut args = vec![self.call_target(callee.symbol, &signature)];
         if let Some((_, types)) = self.program.unnamed.iter().find(|unnamed| unnamed.0 == callee.symbol) {
@@ -188,10 +186,16 @@ impl Body<'_, '_> {
             Passing::Value if self.dice.one_in(5) => self.any_constant(param.ty),
             Passing::Value | Passing::Copy(_) | Passing::Result(_) => self.value(param.ty),
         }));
+        self.emit_call(callee, signature, tail, &args)
+    }
+
+    fn emit_call(&mut self, callee: Callee, signature: Signature, tail: Tail, args: &[Value]) -> Value {
+        self.program.uncalled.retain(|other| other.symbol != callee.symbol);
+        self.cost += self.repeats * callee.cost;
         let (result, signatures) = (signature.result.ty, &mut self.function.signatures);
         let id =
             signatures.keys().find(|&id| signatures[id] == signature).unwrap_or_else(|| signatures.push(signature));
-        self.emit(Op::Call(id, CallFlags { tail, ..CallFlags::default() }), result, &args)
+        self.emit(Op::Call(id, CallFlags { tail, ..CallFlags::default() }), result, args)
     }
 
     /// The address of `symbol`, or one chosen at run time from it and a function like it.
@@ -208,6 +212,36 @@ impl Body<'_, '_> {
         }
         let (condition, other) = (self.condition(), self.address_of(other, 0));
         self.select(condition, direct, other)
+    }
+
+    /// Reads the return address. Its value is not compared, but what it takes to read it must spoil nothing.
+    pub fn return_address(&mut self) {
+        let address = self.emit(Op::Intrinsic(Intrinsic::ReturnAddress), Type::Ptr, &[]);
+        let bits = self.cast(CastOp::PtrToInt, address, Type::I32);
+        self.observe(bits);
+    }
+
+    /// Leaves at once if a comparison holds, if possible by passing its parameters on to a function that it has chosen
+    /// beforehand.
+    pub fn hand_over(&mut self) {
+        let own = self.function.signature.clone();
+        let heir = self.callee(|other| *other == own && own.fixed_params.is_none()).filter(|_| !self.has_locals);
+        let heir = heir.map(|heir| (heir, self.call_target(heir.symbol, &own)));
+        let (a, b) = (self.value(Type::I32), self.operand(Type::I32));
+        let (condition, scope) = (self.any_compare(a, b), self.scope());
+        let (arm, next) = (self.function.add_block(), self.function.add_block());
+        self.terminate(Op::Branch, &[condition], &[arm, next]);
+        self.block = arm;
+        if let Some((heir, target)) = heir {
+            let params = (0..own.params.len()).map(|index| self.function.param(index));
+            let (args, result): (Vec<_>, _) = (std::iter::once(target).chain(params).collect(), own.result.ty);
+            let value = self.emit_call(heir, own, Tail::May, &args);
+            self.emit(Op::Return, Type::Void, &[value][..usize::from(result != Type::Void)]);
+        } else {
+            self.finish(scope, false);
+        }
+        self.forget(scope);
+        self.block = next;
     }
 
     /// Observes what is left of `scope` and returns, perhaps by a tail call.

@@ -303,8 +303,7 @@ impl Body<'_, '_> {
     }
 
     /// A loop that steps a pointer through memory, with an access before or after each step.
-    pub fn walk(&mut self) {
-        let ty = self.type_where(|ty| matches!(ty, Type::Int(8 | 16 | 32 | 64) | Type::F32 | Type::F64));
+    pub fn walk(&mut self, ty: Type) {
         let size = ty.bits() / 8;
         let (trips, stride) = (self.dice.within(1..=3), size * self.dice.pick(&[1, 1, 2]));
         let region = self.region(POINTEE.size, |content| content == Content::Bytes);
@@ -315,11 +314,13 @@ impl Body<'_, '_> {
             (region.base, stride, far_end, IntCond::Ne),
             (far_end, stride.wrapping_neg(), region.base, IntCond::Ugt),
         ]);
+        let stride = self.disguised(stride);
         self.repeat(first, trips, |body, pointer| {
-            let early = body.dice.one_in(2).then(|| body.offset(pointer, stride));
-            let address = early.filter(|_| body.dice.one_in(2)).unwrap_or(pointer);
+            let step = |body: &mut Self| body.emit(Op::PtrAdd, Type::Ptr, &[pointer, stride]);
+            let early = (!body.dice.one_in(3)).then(|| step(body));
+            let address = early.filter(|_| !body.dice.one_in(3)).unwrap_or(pointer);
             body.load_or_store(ty, address, access);
-            let next = early.unwrap_or_else(|| body.offset(pointer, stride));
+            let next = early.unwrap_or_else(|| step(body));
             (next, body.compare(Op::ICmp(order), next, last))
         });
     }

@@ -8,8 +8,11 @@ use super::dice::ones;
 
 impl Body<'_, '_> {
     pub fn idiom(&mut self) {
-        if self.dice.one_in(12) {
-            return self.piecewise();
+        match self.dice.below(36) {
+            31..34 => return self.piecewise(),
+            34 => return self.neighbours(),
+            35 => return self.return_address(),
+            _ => {}
         }
         let ty = self.type_where(|ty| matches!(ty, Type::Int(8..) | Type::F32 | Type::F64));
         let a = self.value(ty);

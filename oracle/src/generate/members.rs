@@ -149,7 +149,7 @@ impl Body<'_, '_> {
     }
 
     /// A scalar in every lane, as a vectoriser writes it.
-    fn splat(&mut self, scalar: Value, count: u16) -> Value {
+    pub fn splat(&mut self, scalar: Value, count: u16) -> Value {
         let ty = Type::Vector(self.ty(scalar).as_lane().expect("it is a lane"), count);
         let (nothing, first) = (self.make(Op::Poison, ty, &[]), self.word(0));
         let one = self.emit(Op::InsertLane, ty, &[nothing, scalar, first]);
@@ -157,7 +157,7 @@ impl Body<'_, '_> {
     }
 
     /// The lanes that a shuffle of two vectors of `count` takes: any, or a pattern that machines have instructions for.
-    fn picks(&mut self, count: u32, length: u32) -> Vec<u32> {
+    pub fn picks(&mut self, count: u32, length: u32) -> Vec<u32> {
         let (pattern, start) = (self.dice.below(7), self.dice.pick(&[0, 1, count / 2]));
         let pick = |lane: u32| match pattern {
             0 => start + lane,
@@ -170,7 +170,7 @@ impl Body<'_, '_> {
         (0..length).map(pick).map(|pick| pick % (2 * count)).collect()
     }
 
-    fn shuffle(&mut self, [a, b]: [Value; 2], picks: &[u32]) -> Value {
+    pub fn shuffle(&mut self, [a, b]: [Value; 2], picks: &[u32]) -> Value {
         let (picks, length): (Vec<_>, _) = (picks.iter().map(|&pick| self.word(pick)).collect(), picks.len() as u16);
         let mask = self.make(Op::ConstList, Type::Vector(Lane::Int(32), length), &picks);
         let lane = self.ty(a).scalar().as_lane().expect("it is a vector");

@@ -10,6 +10,7 @@ use affirm_backend::ir::{
 use super::Program;
 use super::body::{Body, is_numeric};
 use super::dice::{Dice, ones};
+use super::kernels::REGISTER_BYTES;
 use super::profile::Profile;
 
 /// The writable bytes that a pointer in the pool points at, at the least.
@@ -74,6 +75,7 @@ impl Program {
             };
             let size = if index > 0 && dice.one_in(48) { dice.pick(&[4200, 33_000, 66_000]) } else { 128 };
             let align = Align::of(if index == 0 || ty.is_float() { 8 } else { dice.pick(&[4, 8, 16, 2, 1]) });
+            let align = if self.recipe.profile == Profile::Kernels { Align::of(REGISTER_BYTES) } else { align };
             let initializer =
                 if index > 0 && dice.one_in(4) { Initializer::default() } else { self.initializer(dice, ty) };
             let constant = content == Content::Constant;
@@ -346,7 +348,9 @@ impl Body<'_, '_> {
         let table = self.program.add_table(targets.iter().copied());
         let (table, index) = (self.address_of(table, 0), self.index(targets.len().ilog2()));
         let entry = self.indexed(table, index, 4);
-        self.emit(Op::Load(Access::plain(Align::WORD)), Type::Ptr, &[entry])
+        // A volatile load stays where it is, as would a pointer that has other uses.
+        let access = Access { volatile: self.dice.one_in(2), ..Access::plain(Align::WORD) };
+        self.emit(Op::Load(access), Type::Ptr, &[entry])
     }
 
     /// A pointer from a table, or by way of an integer.

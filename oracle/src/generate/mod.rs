@@ -13,10 +13,12 @@ mod control;
 pub(crate) mod dice;
 mod idioms;
 mod inputs;
+mod kernels;
 mod linking;
 mod members;
 mod memory;
 mod options;
+mod pattern;
 mod profile;
 mod setjmp;
 pub mod sweep;
@@ -26,6 +28,7 @@ use affirm_backend::ir::{
     Aggregate, AggregateId, Align, Arch, Attributes, Definition, Features, Function, Initializer, Linkage, Module,
     Symbol, SymbolData, Type, Variable,
 };
+use affirm_backend::llvm;
 use cranelift_entity::PrimaryMap;
 use serde::{Deserialize, Serialize};
 
@@ -35,11 +38,15 @@ use calls::Callee;
 use dice::Dice;
 pub use inputs::runs;
 use memory::Region;
+pub use pattern::Pattern;
 pub use profile::Profile;
 use profile::Recipe;
 
 /// More bytes than all but the largest programs draw.
 const SEEDED_BYTES: usize = 6 << 10;
+
+/// How many programs a seed stands for, of which the first that is not avoided is taken.
+const MOST_DRAWS: usize = 100;
 
 /// The bytes that a seed stands for.
 pub fn seeded_bytes(seed: u64) -> Vec<u8> {
@@ -68,16 +75,25 @@ pub struct Mix {
     pub flags: Option<Flags>,
     /// Whether a seed is the number of a case of the [`sweep`], and nothing is drawn.
     pub sweep: bool,
+    /// No program has a line that matches one of these.
+    pub avoided: Vec<Pattern>,
 }
 
 impl Mix {
-    /// The case that a seed stands for.
+    /// The case that a seed stands for. If all that it could be are avoided, it has nothing to run.
     pub fn case(&self, seed: u64, arch: Arch) -> Case {
         if self.sweep {
-            Case { flags: self.flags.clone().unwrap_or_default(), ..sweep::case(seed, arch) }
+            let case = Case { flags: self.flags.clone().unwrap_or_default(), ..sweep::case(seed, arch) };
+            if self.admits(&case) { case } else { Case::without_runs(arch) }
         } else {
-            case(&seeded_bytes(seed), arch, self)
+            let seeds = std::iter::successors(Some(seed), |&seed| Some(mix(!seed))).take(MOST_DRAWS);
+            let mut cases = seeds.map(|seed| case(&seeded_bytes(seed), arch, self));
+            cases.find(|case| self.admits(case)).unwrap_or_else(|| Case::without_runs(arch))
         }
+    }
+
+    fn admits(&self, case: &Case) -> bool {
+        self.avoided.is_empty() || !pattern::is_any_in(&self.avoided, &llvm::print(&case.module))
     }
 }
 
@@ -171,6 +187,8 @@ impl Program {
     fn add_functions(&mut self, dice: &mut Dice) {
         let count = dice.within(self.recipe.functions.clone());
         let size = dice.pick(&[12, 26, 40, 56, 72, 92, 140]);
+        // A kernel has no inputs to assemble and nothing to digest, so it takes more of them to make a program.
+        let size = if self.recipe.profile == Profile::Kernels { 160 } else { size };
         for index in 0..count {
             let is_last = index + 1 == count;
             let linkage = if is_last || dice.one_in(3) { Linkage::External } else { Linkage::Internal };

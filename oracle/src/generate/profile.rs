@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use affirm_backend::ir::{Arch, Lane, Type};
 
 use super::dice::Dice;
+use super::kernels;
 use crate::host::long_double;
 
 /// A kind of program.
@@ -51,10 +52,14 @@ pub enum Profile {
     LongDouble,
     /// Atomic accesses, updates and fences
     Atomics,
+    /// One operation after another between memory operands, on scalars and whole registers
+    Kernels,
+    /// Many tiny functions that test an argument and hand over to another
+    Thunks,
 }
 
 /// How often a campaign draws each profile.
-const SHARES: [(Profile, u32); 20] = [
+const SHARES: [(Profile, u32); 22] = [
     (Profile::Words, 30),
     (Profile::Integers, 70),
     (Profile::Narrow, 50),
@@ -74,7 +79,9 @@ const SHARES: [(Profile, u32); 20] = [
     (Profile::DynamicStack, 30),
     (Profile::ComputedGoto, 18),
     (Profile::LongDouble, 25),
-    (Profile::Atomics, 25),
+    (Profile::Atomics, 32),
+    (Profile::Kernels, 90),
+    (Profile::Thunks, 25),
 ];
 
 /// One step of a function's body.
@@ -101,6 +108,8 @@ pub(super) enum Statement {
     DynamicLocal,
     SetJump,
     Atomic,
+    Kernel,
+    HandOver,
 }
 
 /// The weights of a program that has some of everything.
@@ -150,7 +159,8 @@ impl Profile {
     fn types(self, dice: &mut Dice, arch: Arch) -> Vec<Type> {
         const I32: Type = Type::I32;
         match self {
-            Profile::Words => vec![I32],
+            Profile::Words | Profile::Thunks => vec![I32],
+            Profile::Kernels => kernels::types(),
             Profile::Integers => vec![I32, I32, I32, Type::I8, Type::I16, Type::I64, Type::I1],
             Profile::Narrow => vec![Type::I8, Type::I8, Type::I16, Type::I16, Type::I1, I32],
             Profile::Pairs => vec![Type::I64, Type::I64, Type::I64, I32],
@@ -205,18 +215,24 @@ impl Profile {
             Profile::DynamicStack => &[(DynamicLocal, 14), (Local, 14), (Call, 14), (Pressure, 5), (Load, 10)],
             Profile::Atomics => &[(Atomic, 50), (Local, 4), (Pressure, 4)],
             Profile::ComputedGoto => &[(Tangle, 25)],
+            Profile::Kernels => &[(Kernel, 1)],
+            Profile::Thunks => &[(HandOver, 100), (Call, 5)],
         }
     }
 
     pub(super) fn recipe(self, dice: &mut Dice, arch: Arch) -> Recipe {
         let types = self.types(dice, arch);
         let mut statements: Vec<_> = USUAL.into_iter().filter(|usual| usual == &USUAL[0] || !dice.one_in(4)).collect();
-        if self == Profile::Words {
-            statements.truncate(1);
+        match self {
+            Profile::Words | Profile::Thunks => statements.truncate(1),
+            Profile::Kernels => statements.clear(),
+            _ => {}
         }
         statements.extend(self.emphasis());
         let (functions, params, carried) = match self {
             Profile::Words => (1..=1, 1..=4, 0..=0),
+            Profile::Kernels => (1..=1, 0..=2, 0..=0),
+            Profile::Thunks => (6..=12, 1..=2, 0..=0),
             Profile::Calls => (2..=4, 0..=24, 0..=3),
             Profile::Pressure | Profile::FloatPressure => (1..=2, 2..=12, 2..=dice.pick(&[8, 16, 36])),
             Profile::Frames | Profile::DynamicStack => (1..=2, 1..=14, 0..=8),

@@ -54,7 +54,7 @@ fn holds(tests: u64, property: impl Testable) {
 }
 
 fn cases(count: u64, profiles: &[Profile]) -> impl Iterator<Item = Case> {
-    let mix = Mix { profiles: profiles.into(), flags: Some(Flags::default()), sweep: false };
+    let mix = Mix { profiles: profiles.into(), flags: Some(Flags::default()), ..Mix::default() };
     (0..count)
         .zip(Arch::ALL.into_iter().cycle())
         .map(move |(seed, arch)| generate::case(&seeded_bytes(seed), arch, &mix))

@@ -127,7 +127,8 @@ impl Walk<'_> {
         }
         // Lanes of two vectors in turn, from the start of any half of a register.
         let start = picks[0].filter(|start| start.is_multiple_of(2 * per_word)).unwrap_or(0);
-        let gap = (*picks.get(1)?).and_then(|second| second.checked_sub(start)).filter(|it| it.is_multiple_of(per_word));
+        let gap =
+            (*picks.get(1)?).and_then(|second| second.checked_sub(start)).filter(|it| it.is_multiple_of(per_word));
         if let Some(gap) = gap.filter(|gap| follow(&picks, |lane| start + lane / 2 + lane % 2 * gap)) {
             let [a, b] = [0, gap / per_word].map(|first| self.gathered(&words[first as usize..]));
             let zip = |at: usize| Some(self.draft.zip(bits, [*a.get(at / 2)?, *b.get(at / 2)?], at as u32 % 2));

@@ -10,11 +10,11 @@ use std::time::Duration;
 use affirm_backend::ir::Arch;
 use affirm_oracle::campaign::{Campaign, save};
 use affirm_oracle::case::Flags;
-use affirm_oracle::generate::{Mix, Profile, sweep};
+use affirm_oracle::generate::sweep;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::report::conclude;
-use crate::{Status, Subject, distinct, say};
+use crate::{Programs, Status, Subject, distinct, say};
 
 /// How many cases run when neither a count nor a time is given.
 const DEFAULT_CASES: u64 = 10_000;
@@ -41,9 +41,8 @@ pub struct Fuzz {
     #[arg(long = "target", value_name = "T", ignore_case = true, value_delimiter = ',')]
     targets: Vec<Arch>,
 
-    /// Generate only these kinds of program [default: all]
-    #[arg(long = "profile", value_name = "P", ignore_case = true, value_delimiter = ',')]
-    profiles: Vec<Profile>,
+    #[command(flatten)]
+    programs: Programs,
 
     /// In place of random programs, run every operation at every width on boundary operands
     #[arg(long, conflicts_with_all = ["seed", "profiles"])]
@@ -115,7 +114,7 @@ impl Fuzz {
             duration: self.seconds,
             max_failures: self.max_failures.map(NonZero::get),
             targets,
-            mix: Mix { profiles: self.profiles, flags: own_flags, sweep: self.sweep },
+            mix: self.programs.mix(own_flags, self.sweep),
             batch: self.batch.into(),
             reduction_time: Duration::from_secs(self.reduce_seconds.into()),
             setup: self.subject.setup(flags, false)?,

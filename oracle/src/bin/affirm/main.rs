@@ -14,8 +14,12 @@ use affirm_backend::command::{self, complain};
 use affirm_backend::ir::Arch;
 use affirm_backend::{Error, Options};
 use affirm_oracle::case::Flags;
+use affirm_oracle::generate::{Mix, Pattern, Profile};
 use affirm_oracle::worker::{self, Setup};
 use clap::{Args, CommandFactory, FromArgMatches, Parser};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Checks compiled code against an interpreter of its LLVM IR.
 #[derive(Parser)]
@@ -56,6 +60,24 @@ enum Status {
     Fault = 1,
     Usage = 2,
     NothingCompared = 3,
+}
+
+/// Which programs are generated.
+#[derive(Args)]
+struct Programs {
+    /// Generate only these kinds of program [default: all]
+    #[arg(long = "profile", value_name = "P", ignore_case = true, value_delimiter = ',')]
+    profiles: Vec<Profile>,
+
+    /// Generate no program whose IR matches this regular expression, to get past a known bug; may be repeated
+    #[arg(long = "avoid", value_name = "REGEX")]
+    avoided: Vec<Pattern>,
+}
+
+impl Programs {
+    fn mix(self, flags: Option<Flags>, sweep: bool) -> Mix {
+        Mix { profiles: self.profiles, avoided: self.avoided, flags, sweep }
+    }
 }
 
 /// What is tested, and within which limits.

@@ -10,13 +10,13 @@ use affirm_oracle::case::{self, Case, Flags};
 use affirm_oracle::compare::Verdict;
 use affirm_oracle::emulate::Emulator;
 use affirm_oracle::fuzz_targets::roundtrip_case;
-use affirm_oracle::generate::{Mix, Profile, sweep};
+use affirm_oracle::generate::sweep;
 use affirm_oracle::interpret::interpret;
 use affirm_oracle::invocation::{Invocation, Limits};
 use affirm_oracle::judge::{FaultKind, Judge};
 use affirm_oracle::worker::Worker;
 
-use crate::{Source, Status, Subject, default_fuel, read_bytes, say};
+use crate::{Programs, Source, Status, Subject, default_fuel, read_bytes, say};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -101,16 +101,15 @@ pub struct Gen {
     seed: Option<u64>,
 
     /// An input of `cargo fuzz run ra_roundtrip`, in place of a seed
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["seed", "target", "profiles"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["seed", "target", "profiles", "avoided"])]
     artifact: Option<PathBuf>,
 
     /// The target to lay the program out for
     #[arg(long, value_name = "T", ignore_case = true, default_value = "arm")]
     target: Arch,
 
-    /// Generate only these kinds of program [default: all]
-    #[arg(long = "profile", value_name = "P", ignore_case = true, value_delimiter = ',')]
-    profiles: Vec<Profile>,
+    #[command(flatten)]
+    programs: Programs,
 
     /// Print the case of `fuzz --sweep` whose number is the seed
     #[arg(long, conflicts_with_all = ["artifact", "profiles"])]
@@ -122,7 +121,7 @@ pub struct Gen {
 
 impl Gen {
     pub fn run(self, flags: &Flags) -> Result<Status, String> {
-        let mix = Mix { profiles: self.profiles, flags: Some(flags.clone()), sweep: self.sweep };
+        let mix = self.programs.mix(Some(flags.clone()), self.sweep);
         if self.sweep && self.seed >= Some(sweep::count()) {
             return Err(format!("the cases of the sweep are numbered from 0 to {}", sweep::count() - 1));
         }

@@ -83,7 +83,7 @@ impl Fate {
 struct Scratch<'a> {
     arguments: &'a Mutants,
     root: tempfile::TempDir,
-    /// The name of the directory that cargo builds in: `debug` or `release`.
+    /// The name of the directory that cargo builds in, which is that of the profile, or `debug`.
     profile: String,
 }
 
@@ -156,7 +156,7 @@ impl Scratch<'_> {
     fn build(&self) -> Result<bool> {
         let mut cargo = self.command("cargo");
         cargo.args(["build", "--quiet", "--locked", "--workspace", "--bin", "affirm", "--bin", "affirmc"]);
-        cargo.args((self.profile == "release").then_some("--release")).env("CARGO_INCREMENTAL", "1");
+        cargo.args(["--profile", if self.profile == "debug" { "dev" } else { &self.profile }]);
         Ok(cargo.stderr(Stdio::null()).status()?.success())
     }
 
