@@ -9,6 +9,7 @@ use super::Program;
 use super::body::{Body, Scope};
 use super::dice::Dice;
 use super::memory::{Content, Region};
+use super::profile::Profile;
 
 /// The most instructions that one call statement may execute, over all rounds of the loops around it.
 const CALL_COST_LIMIT: u32 = 1500;
@@ -53,7 +54,9 @@ impl Program {
         let mut signature = Signature::new([], Type::Void);
         let has_memory = self.recipe.types.contains(&Type::Ptr);
         for _ in 0..dice.within(self.recipe.params.clone()) {
-            signature.params.push(if has_memory && dice.one_in(12) {
+            let is_copy =
+                if self.recipe.profile == Profile::Thunks { dice.one_in(4) } else { has_memory && dice.one_in(12) };
+            signature.params.push(if is_copy {
                 Param { passing: Passing::Copy(extent(dice)), ..Param::new(Type::Ptr) }
             } else {
                 let param = self.param(dice, linkage);
@@ -227,7 +230,7 @@ impl Body<'_, '_> {
         let own = self.function.signature.clone();
         let heir = self.callee(|other| *other == own && own.fixed_params.is_none()).filter(|_| !self.has_locals);
         let heir = heir.map(|heir| (heir, self.call_target(heir.symbol, &own)));
-        let (a, b) = (self.value(Type::I32), self.operand(Type::I32));
+        let (b, a) = (self.operand(Type::I32), self.exchanged().unwrap_or_else(|| self.value(Type::I32)));
         let (condition, scope) = (self.any_compare(a, b), self.scope());
         let (arm, next) = (self.function.add_block(), self.function.add_block());
         self.terminate(Op::Branch, &[condition], &[arm, next]);
@@ -242,6 +245,17 @@ impl Body<'_, '_> {
         }
         self.forget(scope);
         self.block = next;
+    }
+
+    /// The old value of a word of a `byval` parameter that is overwritten. Before the prologue, the place is one that
+    /// afterwards belongs to the arguments of calls.
+    fn exchanged(&mut self) -> Option<Value> {
+        let region = *self.dice.pick_where(&self.regions, |region| region.extent.size >= 4)?;
+        let (new, offset) = (self.operand(Type::I32), 4 * self.dice.below((region.extent.size / 4).min(2)));
+        let (address, access) = (self.offset(region.base, offset), Access::plain(region.extent.align.min(Align::WORD)));
+        let old = self.emit(Op::Load(access), Type::I32, &[address]);
+        self.emit(Op::Store(access), Type::Void, &[new, address]);
+        Some(old)
     }
 
     /// Observes what is left of `scope` and returns, perhaps by a tail call.

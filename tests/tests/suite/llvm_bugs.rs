@@ -11,7 +11,7 @@ use affirm_oracle::judge::Judge;
 use affirm_tests::toolchain::{Toolchain, llc, output};
 
 /// Each case in `tests/llvm-bugs`, with C's declaration of its function and what holds if the code is right.
-const BUGS: [(&str, &str, &str); 9] = [
+const BUGS: [(&str, &str, &str); 10] = [
     ("arm-byval-size", "struct s { int a, b; }; short f(struct s, short)", "f((struct s){1, 2}, 7) == 7"),
     ("arm-neon-denormal", "int f(int)", "f(1) == 2"),
     ("ia32-musttail-byval", "struct s { int a[8]; } s; int f(struct s, struct s *)", "f(s, &s) == 7"),
@@ -24,6 +24,11 @@ const BUGS: [(&str, &str, &str); 9] = [
     ),
     ("ppc32-i1-on-stack", "typedef long long l; int f(l, l, l, l, int)", "f(0, 0, 0, 0, -1) == 1"),
     ("ppc32-i1-to-float", "float f(_Bool)", "f(1) == -1"),
+    (
+        "ppc32-large-frame-setjmp",
+        "int word = 7; int f(int *); __attribute__((optimize(\"O2\"))) int g(int kept) { return f(&word) + kept; }",
+        "g(1) == 8",
+    ),
     ("ppc32-minimum", "double f(double)", "f(-1) == -1"),
 ];
 
