@@ -3,11 +3,10 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use rayon::prelude::*;
-
 use crate::dump::Dumper;
-use crate::emit::{self, EncodedFunction, Format, Names, PrintedFunction};
-use crate::ir::{Arch, Definition, Features, Linkage, Module, Position, RelocationModel, Symbol};
+use crate::emit::{self, EncodedFunction, Format, Names, PrintedFunction, Referent};
+use crate::ir::{self, Arch, Definition, Features, Linkage, Module, Position, RelocationModel, Symbol};
+use crate::llvm::Text;
 use crate::machine::{Function, Isa};
 use crate::pipeline::Job;
 use crate::profile::{self, Profile, Unprofiled};
@@ -16,7 +15,7 @@ use crate::regs::Allowed;
 use crate::schedule::Rank;
 use crate::select::Rules;
 use crate::timing::Clock;
-use crate::{Error, Options, Statistics, Times, Verify, Violation, finish, target};
+use crate::{Error, Options, Statistics, Times, Verify, Violation, finish, share, target};
 
 /// A module with fewer values is compiled on the calling thread.
 const PARALLEL_VALUES: usize = 4000;
@@ -57,6 +56,13 @@ pub struct FunctionReport {
     pub times: Times,
 }
 
+/// A module, and the text that its functions' bodies are still to be read from, if they are.
+#[derive(Clone, Copy)]
+struct Input<'a> {
+    module: &'a Module,
+    text: Option<&'a Text<'a>>,
+}
+
 /// Compiles modules for one machine with one set of options.
 pub struct Compiler<'a> {
     arch: Arch,
@@ -65,7 +71,6 @@ pub struct Compiler<'a> {
     pub(crate) observer: Option<&'a dyn Observer>,
     pub(crate) selector: Option<&'a dyn Rank>,
     pub(crate) dumper: Option<&'a dyn Dumper>,
-    pub(crate) input_is_verified: bool,
     pub(crate) is_measured: bool,
     pub(crate) is_timed: bool,
     pub(crate) polishes: bool,
@@ -90,7 +95,6 @@ impl<'a> Compiler<'a> {
             observer: None,
             selector: None,
             dumper: None,
-            input_is_verified: false,
             is_measured: false,
             is_timed: false,
             polishes: true,
@@ -127,11 +131,6 @@ impl<'a> Compiler<'a> {
     /// Gives `dumper` the code of each function after each stage, as far as it asks for that.
     pub fn with_dumper(self, dumper: &'a dyn Dumper) -> Compiler<'a> {
         Compiler { dumper: Some(dumper), ..self }
-    }
-
-    /// Skips the check of the input, for modules that come straight from [`llvm::read`](crate::llvm::read).
-    pub fn with_verified_input(self) -> Compiler<'a> {
-        Compiler { input_is_verified: true, ..self }
     }
 
     /// Fills in all of [`Statistics`], and [`Output::functions`].
@@ -182,34 +181,61 @@ impl<'a> Compiler<'a> {
 
     /// Compiles a module to an ELF object.
     pub fn object(&self, module: &Module) -> Result<Output, Error> {
-        let (module, unprofiled) = profile::prepare(module, self.profile.as_ref(), self.options.profile_generate)?;
-        let module = &*module;
-        let (functions, output) = self.each_function(module, |job, symbol| {
-            job.compile()?;
-            let (code, block_offsets) = (job.encode()?, job.tools.finisher.block_offsets().to_vec());
-            Ok(EncodedFunction { symbol, code, block_offsets, data: std::mem::take(&mut job.tools.function.data) })
-        })?;
-        self.assemble(Output { unprofiled, ..output }, || emit::object(module, &self.format(module), functions))
+        self.with_profile(Input { module, text: None }, Compiler::encode)
     }
 
     /// Compiles a module to GNU assembly.
     pub fn assembly(&self, module: &Module) -> Result<Output, Error> {
-        let (module, unprofiled) = profile::prepare(module, self.profile.as_ref(), self.options.profile_generate)?;
-        let module = &*module;
-        let (functions, output) = self.each_function(module, |job, symbol| {
+        self.with_profile(Input { module, text: None }, Compiler::print)
+    }
+
+    /// Compiles text to an ELF object. Each function is compiled as soon as it is read, which is faster than to read
+    /// the whole module first, and takes less memory.
+    pub fn object_from(&self, text: &Text<'_>) -> Result<Output, Error> {
+        self.with_profile(Input { module: text.heads(), text: Some(text) }, Compiler::encode)
+    }
+
+    /// Compiles text to GNU assembly in the same way.
+    pub fn assembly_from(&self, text: &Text<'_>) -> Result<Output, Error> {
+        self.with_profile(Input { module: text.heads(), text: Some(text) }, Compiler::print)
+    }
+
+    /// Applies a profile or adds its counters, both of which take the whole module, and then compiles.
+    fn with_profile(
+        &self,
+        input: Input<'_>,
+        compile: impl FnOnce(&Self, Input<'_>) -> Result<Output, Error>,
+    ) -> Result<Output, Error> {
+        if self.profile.is_none() && !self.options.profile_generate {
+            return compile(self, input);
+        }
+        let mut module = input.module.clone();
+        input.text.iter().try_for_each(|text| text.read_bodies_into(&mut module))?;
+        let unprofiled = profile::prepare(&mut module, self.profile.as_ref(), self.options.profile_generate)?;
+        Ok(Output { unprofiled, ..compile(self, Input { module: &module, text: None })? })
+    }
+
+    fn encode(&self, input: Input<'_>) -> Result<Output, Error> {
+        let (functions, output) = self.each_function(input, |job, symbol| {
             job.compile()?;
-            job.encode()?;
+            let (code, block_offsets) = (job.encode()?, job.tools.finisher.block_offsets().to_vec());
+            Ok(EncodedFunction { symbol, code, block_offsets, data: std::mem::take(&mut job.tools.function.data) })
+        })?;
+        self.assemble(output, || emit::object(input.module, &self.format(input.module), functions))
+    }
+
+    fn print(&self, input: Input<'_>) -> Result<Output, Error> {
+        let module = input.module;
+        let (functions, output) = self.each_function(input, |job, symbol| {
+            job.compile()?;
+            let named = |referent| if let Referent::Symbol(symbol) = referent { Some(symbol) } else { None };
+            let symbols = job.encode()?.relocations.iter().filter_map(|it| named(it.referent)).collect();
             let (function, offsets) = (&job.tools.function, job.tools.finisher.block_offsets());
             let text = finish::print(self.target, function, offsets, &job.tools.ends, &Names::new(module, symbol));
-            Ok(PrintedFunction {
-                symbol,
-                text: text.map_err(|inst| job.unencodable(inst))?,
-                data: std::mem::take(&mut job.tools.function.data),
-            })
+            let text = text.map_err(|inst| job.unencodable(inst))?;
+            Ok(PrintedFunction { symbol, text, symbols, data: std::mem::take(&mut job.tools.function.data) })
         })?;
-        self.assemble(Output { unprofiled, ..output }, || {
-            emit::assembly(module, &self.format(module), functions).map(String::into_bytes)
-        })
+        self.assemble(output, || emit::assembly(module, &self.format(module), functions).map(String::into_bytes))
     }
 
     /// Completes the output with the file that holds the functions.
@@ -223,7 +249,7 @@ impl<'a> Compiler<'a> {
 
     /// The module as instruction selection sees it.
     pub fn legalized(&self, module: &Module) -> Result<Module, Error> {
-        let (functions, _) = self.each_function(module, |job, symbol| {
+        let (functions, _) = self.each_function(Input { module, text: None }, |job, symbol| {
             job.legalize().map(|()| (symbol, job.tools.legalizer.function().clone()))
         })?;
         let mut legal = module.clone();
@@ -236,7 +262,7 @@ impl<'a> Compiler<'a> {
     /// Runs a job for each function that the object defines. The results and the error do not depend on the threads.
     fn each_function<T: Send>(
         &self,
-        module: &Module,
+        Input { module, text }: Input<'_>,
         work: impl Fn(&mut Job<'_>, Symbol) -> Result<T, Error> + Sync,
     ) -> Result<(Vec<T>, Output), Error> {
         if module.arch != self.arch {
@@ -245,36 +271,41 @@ impl<'a> Compiler<'a> {
                 format!("the module is laid out for {}, not for {}", module.arch, self.arch),
             ));
         }
-        let functions = || {
-            module
-                .defined_functions()
-                .filter(|&(symbol, _)| module.symbols[symbol].linkage != Linkage::AvailableExternally)
-        };
-        let symbols: Vec<_> = functions().map(|function| function.0).collect();
-        let run = |&symbol: &Symbol| {
-            Job::with(self, module, symbol, |job| {
-                let value = work(job, symbol)?;
-                job.clock.lap("emit/functions");
-                Ok((value, job.statistics, std::mem::take(&mut job.clock.times), std::mem::take(&mut job.warnings)))
-            })
-        };
-        let is_large = functions().map(|function| function.1.values.len()).sum::<usize>() >= PARALLEL_VALUES;
-        let results: Vec<_> = if is_large && rayon::current_num_threads() > 1 {
-            symbols.par_iter().with_max_len(4).map(run).collect()
-        } else {
-            symbols.iter().map(run).collect()
-        };
-        let mut output = Output::default();
-        let values = results.into_iter().zip(&symbols).map(|(result, &symbol)| {
-            let (value, statistics, times, warnings) = result?;
+        let (symbols, sizes): (Vec<_>, Vec<_>) =
+            module.defined_functions().map(|(symbol, function)| (symbol, function.values.len())).unzip();
+        let is_large = text.map_or_else(|| sizes.iter().sum::<usize>() >= PARALLEL_VALUES, Text::is_large);
+        let results = share::map(
+            &symbols,
+            is_large,
+            || text.map(Text::reader),
+            |reader, &symbol| {
+                let (data, clock) = (&module.symbols[symbol], Clock::new(self.is_timed));
+                let function = match reader {
+                    Some(reader) => reader.body(symbol)?,
+                    None => data.function().expect("the symbol is that of a function"),
+                };
+                if data.linkage == Linkage::AvailableExternally {
+                    return ir::verify(function, module).map(|()| None).map_err(|flaw| flaw.refusal(function, data));
+                }
+                Job::with(self, module, (symbol, function), clock, |job| {
+                    let value = work(job, symbol)?;
+                    job.clock.lap("emit/functions");
+                    let (times, warnings) = (std::mem::take(&mut job.clock.times), std::mem::take(&mut job.warnings));
+                    Ok(Some((value, job.statistics, times, warnings)))
+                })
+            },
+        );
+        let (mut values, mut output) = (Vec::with_capacity(results.len()), Output::default());
+        for (result, symbol) in results.into_iter().zip(symbols) {
+            let Some((value, statistics, times, warnings)) = result? else { continue };
+            values.push(value);
             output.statistics += statistics;
             output.warnings.extend(warnings);
             if self.is_measured || self.is_timed {
                 output.times += &times;
                 output.functions.push(FunctionReport { name: module.symbols[symbol].name.clone(), statistics, times });
             }
-            Ok(value)
-        });
-        Ok((values.collect::<Result<_, Error>>()?, output))
+        }
+        Ok((values, output))
     }
 }

@@ -60,6 +60,7 @@ mod frame;
 mod options;
 mod pipeline;
 mod render;
+mod share;
 mod statistics;
 mod timing;
 

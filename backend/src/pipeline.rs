@@ -38,7 +38,7 @@ const STAGES: [Stage; 6] = [
         name: "prepared",
         run: |job| job.select(),
         verify: |Job { compiler, tools, .. }| {
-            let outcome = tools.verifier.ssa(compiler.isa(), &tools.function);
+            let outcome = tools.verifier.ssa(compiler.isa(), &tools.function, tools.ir_verifier.flow());
             tools.verifier.remember(&tools.function);
             outcome
         },
@@ -166,11 +166,11 @@ impl<'a> Job<'a> {
     pub fn with<T>(
         compiler: &'a Compiler<'a>,
         module: &'a Module,
-        symbol: Symbol,
+        (symbol, input): (Symbol, &'a ir::Function),
+        clock: Clock,
         work: impl FnOnce(&mut Job<'a>) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let data = &module.symbols[symbol];
-        let input = data.function().expect("only functions are compiled");
         let tools = TOOLS.take().unwrap_or_default();
         let mut job = Job {
             compiler,
@@ -180,9 +180,9 @@ impl<'a> Job<'a> {
             input,
             tools,
             statistics: Statistics::default(),
-            clock: Clock::new(compiler.is_timed),
+            clock,
             is_retry: false,
-            recorder: compiler.dumper.and_then(|dumper| Recorder::new(dumper, module, symbol)),
+            recorder: compiler.dumper.and_then(|dumper| Recorder::new(dumper, module, symbol, input)),
             warnings: Vec::new(),
         };
         let result = work(&mut job)?;
@@ -197,19 +197,13 @@ impl<'a> Job<'a> {
     /// Checks the input and legalises it.
     pub fn legalize(&mut self) -> Result<(), Error> {
         let (tools, input) = (&mut *self.tools, self.input);
-        if !self.compiler.input_is_verified {
-            let position =
-                |flaw: &ir::Flaw| flaw.value.and_then(|value| input.positions.get(value.as_u32() as usize).copied());
-            tools.ir_verifier.run(input, self.module).map_err(|flaw| {
-                let message = format!("function `{}` breaks rule `{}`: {}", self.name, flaw.rule, flaw.detail);
-                Error::input(position(&flaw).unwrap_or(ir::Position::NONE), message)
-            })?;
-            self.clock.lap("verify/initial");
-        }
+        let refusal = |flaw: ir::Flaw| flaw.refusal(input, &self.module.symbols[self.symbol]);
+        tools.ir_verifier.run(input, self.module).map_err(refusal)?;
+        self.clock.lap("read");
         self.recorder.iter_mut().for_each(|recorder| recorder.initial(input));
         let mut native = self.compiler.target.native(input.attributes.features);
         native.vectors.take_if(|_| !self.compiler.palette(input.attributes.features, false).holds_vectors());
-        let legal = tools.legalizer.run(self.module, input, &native);
+        let legal = tools.legalizer.run(self.module, input, tools.ir_verifier.flow(), &native);
         self.clock.lap("legal");
         if self.compiler.is_measured {
             let size = |function: &ir::Function| function.blocks.values().map(|block| block.insts.len() as u64).sum();
@@ -263,7 +257,14 @@ impl<'a> Job<'a> {
     ) -> Result<(), Error> {
         let (Compiler { target, strategy, .. }, palette) = (self.compiler, self.palette());
         let (statistics, clock) = (&mut self.statistics, &mut self.clock);
-        let context = regalloc::Context { target: *target, palette, strategy, statistics, clock };
+        let context = regalloc::Context {
+            target: *target,
+            palette,
+            strategy,
+            known: &self.tools.ir_verifier.flow().cfg,
+            statistics,
+            clock,
+        };
         let outcome = half(&mut self.tools.allocator, context, &mut self.tools.function);
         outcome.map_err(|failure| Error::Usage(format!("in function `{}`, {failure}", self.name)))
     }

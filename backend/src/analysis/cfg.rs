@@ -41,6 +41,20 @@ impl Cfg {
         self.predecessors.group(blocks, edges);
     }
 
+    /// Whether this is the analysis of these distinct successors, listed block by block.
+    pub fn has_edges(&self, successors: &Lists<Block, Block>) -> bool {
+        self.successors.is_copy_of(successors)
+    }
+
+    /// Becomes a copy of `other`, keeping the buffers.
+    pub fn copy_from(&mut self, other: &Cfg) {
+        self.successors.copy_from(&other.successors);
+        self.predecessors.copy_from(&other.predecessors);
+        self.order.clone_from(&other.order);
+        self.rank.clone_from(&other.rank);
+        self.preorder.clone_from(&other.preorder);
+    }
+
     /// Visits later successors first, so that the reverse postorder keeps successors in their order.
     fn search(&mut self) {
         self.rank.fill(UNREACHED);

@@ -64,6 +64,12 @@ impl Dominators {
         self.number_subtrees();
     }
 
+    /// Becomes a copy of `other`, keeping the buffers.
+    pub fn copy_from(&mut self, other: &Dominators) {
+        self.number.clone_from(&other.number);
+        self.nodes.clone_from(&other.nodes);
+    }
+
     /// The least semidominator among `start` and its ancestors numbered above `limit`, compressing the path.
     fn least_above(&mut self, start: u32, limit: u32) -> u32 {
         if start <= limit {

@@ -46,6 +46,26 @@ impl<K: EntityRef, T: Copy> Lists<K, T> {
         self.items.clone_from(&other.items);
     }
 
+    /// Whether it has the lists of `other`, in the same places.
+    pub fn is_copy_of(&self, other: &Lists<K, T>) -> bool
+    where
+        T: PartialEq,
+    {
+        self.spans == other.spans && self.items == other.items
+    }
+
+    /// Where a key's list is among [`Lists::items`].
+    #[inline]
+    pub fn span(&self, key: K) -> Span {
+        self.spans[key.index()]
+    }
+
+    /// The items of all lists, the abandoned ones too.
+    #[inline]
+    pub fn items(&self) -> &[T] {
+        &self.items
+    }
+
     /// Replaces a key's list.
     #[inline]
     pub fn set(&mut self, key: K, items: impl IntoIterator<Item = T>) {
@@ -53,15 +73,15 @@ impl<K: EntityRef, T: Copy> Lists<K, T> {
     }
 
     /// Replaces a key's list, in the old one's place if it fits there.
-    pub fn replace(&mut self, key: K, items: impl IntoIterator<Item = T>) {
-        let (old, new) = (self.spans[key.index()], Span::push(&mut self.items, items));
-        self.spans[key.index()] = if new.len <= old.len {
-            self.items.copy_within(new.range(), old.start as usize);
-            self.items.truncate(new.start as usize);
-            Span { start: old.start, len: new.len }
+    #[inline]
+    pub fn replace(&mut self, key: K, items: &[T]) {
+        let span = &mut self.spans[key.index()];
+        if items.len() <= span.len as usize {
+            span.len = items.len() as u32;
+            self.items[span.range()].copy_from_slice(items);
         } else {
-            new
-        };
+            *span = Span::push(&mut self.items, items.iter().copied());
+        }
     }
 
     /// Drops the items of a key's list that `keep` rejects.

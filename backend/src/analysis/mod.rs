@@ -2,12 +2,14 @@
 
 mod cfg;
 mod dominators;
+mod flow;
 mod frequency;
 mod lists;
 mod loops;
 
 pub use cfg::Cfg;
 pub use dominators::Dominators;
+pub use flow::Flow;
 pub(crate) use frequency::refill;
 pub use frequency::{Frequencies, Odds};
 pub use lists::Lists;

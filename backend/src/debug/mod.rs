@@ -51,6 +51,6 @@ impl Annotator {
             frames = Some(CallFrames { section, steps: rows::steps(target, code.function, &self.tracer.rows) });
         }
         let lines = source.map_or_else(Vec::new, |source| lines::rows(code, source));
-        (Annotations { size: code.size, frames, compact, lines }, imbalance)
+        (Annotations { size: code.size, frames, compact, lines, source: source.cloned().map(Box::new) }, imbalance)
     }
 }

@@ -29,9 +29,14 @@ pub struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     /// None if no stage of the function is wanted.
-    pub fn new(dumper: &'a dyn Dumper, module: &'a Module, symbol: Symbol) -> Option<Recorder<'a>> {
+    pub fn new(
+        dumper: &'a dyn Dumper,
+        module: &'a Module,
+        symbol: Symbol,
+        function: &ir::Function,
+    ) -> Option<Recorder<'a>> {
         let data = &module.symbols[symbol];
-        let function = data.function().filter(|_| STAGES.iter().any(|stage| dumper.wants(&data.name, stage.0)))?;
+        STAGES.iter().any(|stage| dumper.wants(&data.name, stage.0)).then_some(())?;
         let mut positions: Vec<_> = function.positions.iter().copied().filter(|&at| at != Position::NONE).collect();
         positions.sort_unstable();
         positions.dedup();

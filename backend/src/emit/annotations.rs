@@ -19,6 +19,8 @@ pub struct Annotations {
     pub compact: Option<SmallVec<[u8; 16]>>,
     /// Its line table; empty without debug information.
     pub lines: Vec<LineRow>,
+    /// What the lines are of.
+    pub source: Option<Box<crate::ir::Source>>,
 }
 
 /// DWARF's call frame information for one function.

@@ -13,7 +13,7 @@ use super::symbols::binding;
 use super::tables::{self, Anchor, Table};
 use super::{Format, Names, PrintedFunction, Referent};
 use crate::Error;
-use crate::ir::{Align, Initializer, Label, Module, Op, Place, Symbol, SymbolData, Visibility};
+use crate::ir::{Align, Initializer, Label, Module, Place, Symbol, SymbolData, Visibility};
 
 /// How many bytes of data one line holds.
 const LINE_BYTES: usize = 64;
@@ -22,7 +22,7 @@ const LINE_BYTES: usize = 64;
 pub fn assembly(module: &Module, format: &Format, functions: Vec<PrintedFunction>) -> Result<String, Error> {
     let bodies: Vec<Body> = functions.iter().map(|f| Body { symbol: f.symbol, size: 0, data: &f.data }).collect();
     let layout = Layout::new(module, format, &bodies)?;
-    let imports = imports(module);
+    let imports = imports(module, &functions);
     check_names(module, &layout, &imports)?;
     let text = String::with_capacity(functions.iter().map(|function| function.text.len() + 128).sum());
     let mut printer = Printer { module, format, layout: &layout, functions: &functions, text };
@@ -31,16 +31,12 @@ pub fn assembly(module: &Module, format: &Format, functions: Vec<PrintedFunction
 }
 
 /// The undefined symbols that the module mentions. A directive on any other would make the linker look for it.
-fn imports(module: &Module) -> Vec<Symbol> {
+fn imports(module: &Module, functions: &[PrintedFunction]) -> Vec<Symbol> {
     let mut mentioned = vec![false; module.symbols.len()];
     let mut mention = |symbol: Symbol| mentioned[symbol.index()] = true;
     module.constructors.iter().chain(&module.destructors).for_each(|&(_, function)| mention(function));
+    functions.iter().flat_map(|function| &function.symbols).for_each(|&symbol| mention(symbol));
     for data in module.symbols.values().filter(|data| data.is_defined()) {
-        for inst in data.function().into_iter().flat_map(|function| function.values.values()) {
-            if let Op::Address(symbol, _) = inst.op {
-                mention(symbol);
-            }
-        }
         let initializer = data.variable().and_then(|variable| variable.initializer.as_ref());
         for word in initializer.into_iter().flat_map(|initializer| &initializer.addresses) {
             let (Place::Symbol(symbol) | Place::Label(symbol, _)) = word.target;

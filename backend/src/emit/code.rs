@@ -164,6 +164,8 @@ pub struct PrintedFunction {
     pub symbol: Symbol,
     /// Whole lines: its instructions, and a [label](super::Names::block) for each block that is referred to.
     pub text: String,
+    /// The symbols that its instructions name.
+    pub symbols: Vec<Symbol>,
     /// Its constants, tables and labels.
     pub data: FunctionData,
 }

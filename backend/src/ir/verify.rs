@@ -17,8 +17,9 @@ mod typing;
 
 use cranelift_entity::EntityRef;
 
-use super::{Block, Function, Module, Op, Type, Value};
-use crate::analysis::{Cfg, Dominators, refill};
+use super::{Block, Function, Module, Op, Position, SymbolData, Type, Value};
+use crate::Error;
+use crate::analysis::{Flow, refill};
 
 /// A broken rule of the IR.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,6 +33,15 @@ pub struct Flaw {
     pub detail: String,
 }
 
+impl Flaw {
+    /// The error for an input with this flaw in the function that `symbol` defines.
+    pub(crate) fn refusal(&self, function: &Function, symbol: &SymbolData) -> Error {
+        let position = self.value.and_then(|value| function.positions.get(value.index())).copied();
+        let message = format!("ill-formed IR in `{}`: {} (rule `{}`)", symbol.name, self.detail, self.rule);
+        Error::input(position.filter(|&it| it != Position::NONE).unwrap_or(symbol.position), message)
+    }
+}
+
 /// Checks a function once. A [`Verifier`] checks many without allocating.
 pub fn verify(function: &Function, module: &Module) -> Result<(), Flaw> {
     Verifier::default().run(function, module)
@@ -40,8 +50,7 @@ pub fn verify(function: &Function, module: &Module) -> Result<(), Flaw> {
 /// The verifier, with its buffers.
 #[derive(Debug, Default)]
 pub struct Verifier {
-    cfg: Cfg,
-    dominators: Dominators,
+    flow: Flow,
     homes: Vec<Home>,
     /// For each block, how many distinct blocks lead to it, reached or not.
     predecessor_counts: Vec<u32>,
@@ -91,9 +100,13 @@ impl Verifier {
             let terminator = self.place(function, block)?;
             self.check_edges(function, block, terminator)?;
         }
-        self.cfg.compute_ir(function);
-        self.dominators.compute(&self.cfg);
+        self.flow.compute_ir(function);
         function.blocks.keys().try_for_each(|block| self.check_block(function, module, block))
+    }
+
+    /// The control flow of the last function that has passed.
+    pub fn flow(&self) -> &Flow {
+        &self.flow
     }
 
     /// Records the homes of a block's instructions and returns its terminator.
@@ -187,20 +200,23 @@ impl Verifier {
     /// Whether a definition comes before the instruction `index` of `block` on every path.
     #[inline]
     fn reaches(&self, home: Home, block: Block, index: u32) -> bool {
-        if home == EVERYWHERE || (home.block == block.as_u32() && home.index < index) || !self.cfg.is_reached(block) {
+        if home == EVERYWHERE
+            || (home.block == block.as_u32() && home.index < index)
+            || !self.flow.cfg.is_reached(block)
+        {
             return true;
         }
         let source = Block::from_u32(home.block);
-        source != block && self.cfg.is_reached(source) && self.dominators.dominates(source, block)
+        source != block && self.flow.cfg.is_reached(source) && self.flow.dominators.dominates(source, block)
     }
 
     fn check_phi(&mut self, function: &Function, block: Block, phi: Value) -> Result<(), Flaw> {
         if function[block].insts[0] == phi {
-            self.cfg.predecessors(block).iter().for_each(|from| self.leads_to[from.index()] = block.as_u32());
+            self.flow.cfg.predecessors(block).iter().for_each(|from| self.leads_to[from.index()] = block.as_u32());
         }
         for (from, arg) in function.incoming(phi) {
             require(function.blocks.is_valid(from), "ir/reference", phi, "a phi names a block that does not exist")?;
-            if !self.cfg.is_reached(from) && self.cfg.successors(from).contains(&block) {
+            if !self.flow.cfg.is_reached(from) && self.flow.cfg.successors(from).contains(&block) {
                 self.leads_to[from.index()] = block.as_u32();
             }
             let is_predecessor = self.leads_to[from.index()] == block.as_u32();

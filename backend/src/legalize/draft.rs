@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::Native;
 use super::known::Known;
-use crate::analysis::{Cfg, Dominators};
+use crate::analysis::Dominators;
 use crate::ir::{Block, Function, Label, Op, Position, Signature, SignatureId, Span, TableId, Type, Value};
 
 /// The parts of a value. An integer's least significant word comes first.
@@ -140,7 +140,7 @@ impl Default for Draft {
 
 impl Draft {
     /// Starts again with an empty block for each of the input's.
-    pub fn reset(&mut self, input: &Function, native: &Native, cfg: &Cfg) {
+    pub fn reset(&mut self, input: &Function, native: &Native) {
         self.native = *native;
         self.nodes.clear();
         self.operands.clear();
@@ -156,7 +156,6 @@ impl Draft {
         (self.scratch, self.last_call, self.after_effects) = (None, Value::new(0), Value::new(0));
         self.narrow_stores.clear();
         (self.current, self.position) = (Block::ENTRY, Position::NONE);
-        self.dominators.compute(cfg);
         for block in input.blocks.keys() {
             self.add_section(block, true);
         }

@@ -37,6 +37,7 @@ mod wide;
 
 pub use native::{Atomics, Indexing, Native, Stepping, Vectors};
 
+use crate::analysis::Flow;
 use crate::ir::{Function, Module, Value};
 
 /// The pass, with buffers that it reuses from one function to the next.
@@ -52,12 +53,13 @@ pub struct Legalizer {
 }
 
 impl Legalizer {
-    /// The legal form of one of the module's defined functions.
-    pub fn run(&mut self, module: &Module, function: &Function, native: &Native) -> &Function {
-        self.survey.cfg.compute_ir(function);
+    /// The legal form of one of the module's defined functions, whose control flow is `flow`.
+    pub fn run(&mut self, module: &Module, function: &Function, flow: &Flow, native: &Native) -> &Function {
+        self.survey.cfg.copy_from(&flow.cfg);
+        self.draft.dominators.copy_from(&flow.dominators);
         loop {
             self.survey.compute(function);
-            self.draft.reset(function, native, &self.survey.cfg);
+            self.draft.reset(function, native);
             walk::Walk::new(module, function, &self.survey, &mut self.tables, &mut self.draft).run();
             if self.graph.tidy(&mut self.draft) {
                 break;
@@ -65,6 +67,7 @@ impl Legalizer {
             // A loop turns out to run once, so its phis are constants that the walk has not folded. Or it has
             // lost the entrance that the walk came by.
             self.survey.keep_edges(function, self.graph.input_edges(&self.draft));
+            self.draft.dominators.compute(&self.survey.cfg);
         }
         self.placement.compute(&mut self.draft, &self.graph);
         self.output.write(function, &mut self.draft, &self.graph, &self.placement);

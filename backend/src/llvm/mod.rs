@@ -6,4 +6,4 @@ mod spelling;
 
 pub(crate) use print::list;
 pub use print::{print, print_without_target};
-pub use read::{declared_arch, decode, read};
+pub use read::{Text, declared_arch, decode, read};

@@ -1,7 +1,8 @@
 //! Reads LLVM IR text into a verified module.
 //!
 //! A skim finds where each top-level entity stands, so that every name is known before anything is parsed. Named
-//! types are then laid out once, symbols and initialisers are read in order, and the bodies in parallel.
+//! types are then laid out once, symbols and initialisers are read in order, and the bodies in parallel:
+//! all of them into a module, or each as it is about to be compiled.
 
 mod address;
 mod attributes;
@@ -25,7 +26,6 @@ mod target;
 mod tests;
 mod types;
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use self::attributes::FunctionAttributes;
@@ -36,8 +36,8 @@ use self::outline::Outline;
 use self::symbol::BodyText;
 use self::target::Layout;
 use self::types::TypeTable;
-use crate::Error;
-use crate::ir::{Arch, Definition, Function, Module, Position, Signature, SourceFile, Type};
+use crate::ir::{Arch, Definition, Function, Module, Position, Signature, SourceFile, Symbol, Type, Verifier};
+use crate::{Error, share};
 
 /// The most bytes of text: positions and value numbers must fit in 31 bits.
 const MAX_TEXT: usize = (1 << 31) - 1;
@@ -56,7 +56,11 @@ fn fail<T>(offset: usize, message: impl Into<String>) -> Parse<T> {
 
 /// Reads and verifies a module. `arch` is the machine for text that has no triple, and must agree with one that has.
 pub fn read(text: &str, arch: Option<Arch>) -> Result<Module, Error> {
-    read_module(text, arch).map_err(|error| *error)
+    let text = Text::open(text, arch)?;
+    let functions = text.read_bodies()?;
+    let mut module = text.context.module;
+    define(&mut module, functions);
+    Ok(module)
 }
 
 /// The machine that the text's triple names, without reading the rest. None if there is no supported one.
@@ -153,7 +157,74 @@ fn too_deep<T>(offset: usize) -> Parse<T> {
     fail(offset, format!("types and constants nest past the limit of {MAX_NESTING} levels"))
 }
 
-fn read_module(text: &str, arch: Option<Arch>) -> Parse<Module> {
+/// LLVM IR text of which all but the bodies of functions is read.
+pub struct Text<'t> {
+    context: Context<'t>,
+    /// By ascending symbol.
+    bodies: Vec<BodyText<'t>>,
+    is_large: bool,
+}
+
+impl<'t> Text<'t> {
+    /// Reads all but the bodies. `arch` is as for [`read`].
+    pub fn open(text: &'t str, arch: Option<Arch>) -> Result<Text<'t>, Error> {
+        let (context, bodies) = read_heads(text, arch).map_err(|error| *error)?;
+        Ok(Text { context, bodies, is_large: text.len() >= PARALLEL_TEXT })
+    }
+
+    /// The module, with one empty block in place of each body.
+    pub fn heads(&self) -> &Module {
+        &self.context.module
+    }
+
+    pub(crate) fn is_large(&self) -> bool {
+        self.is_large
+    }
+
+    pub(crate) fn reader(&self) -> Reader<'_, 't> {
+        Reader { parser: Parser::new(&self.context), bodies: &self.bodies }
+    }
+
+    /// Completes a copy of [`Text::heads`].
+    pub(crate) fn read_bodies_into(&self, module: &mut Module) -> Result<(), Error> {
+        self.read_bodies().map(|functions| define(module, functions))
+    }
+
+    /// Reads and verifies each body. Reports the first error in the text, whatever the number of threads.
+    fn read_bodies(&self) -> Result<Vec<(Symbol, Box<Function>)>, Error> {
+        let (module, tools) = (self.heads(), || (self.reader(), Verifier::default()));
+        let functions =
+            share::map(&self.bodies, self.is_large, tools, |(reader, verifier), &BodyText { symbol, .. }| {
+                let function = reader.body(symbol)?;
+                verifier.run(function, module).map_err(|flaw| flaw.refusal(function, &module.symbols[symbol]))?;
+                Ok((symbol, Box::new(function.clone())))
+            });
+        functions.into_iter().collect()
+    }
+}
+
+/// Reads bodies into one buffer.
+pub(crate) struct Reader<'c, 't> {
+    parser: Parser<'c, 't>,
+    bodies: &'c [BodyText<'t>],
+}
+
+impl Reader<'_, '_> {
+    /// The function that a symbol defines, which is not verified yet.
+    pub(crate) fn body(&mut self, symbol: Symbol) -> Result<&Function, Error> {
+        let text = &self.bodies[self.bodies.partition_point(|body| body.symbol < symbol)];
+        self.parser.body(text).map_err(|error| *error)?;
+        Ok(&self.parser.function)
+    }
+}
+
+fn define(module: &mut Module, functions: Vec<(Symbol, Box<Function>)>) {
+    for (symbol, function) in functions {
+        module.symbols[symbol].definition = Definition::Function(function);
+    }
+}
+
+fn read_heads(text: &str, arch: Option<Arch>) -> Parse<(Context<'_>, Vec<BodyText<'_>>)> {
     refuse_binary(text.as_bytes())?;
     let outline = Outline::skim(text)?;
     let layout = Layout::new(&outline, arch)?;
@@ -171,21 +242,10 @@ fn read_module(text: &str, arch: Option<Arch>) -> Parse<Module> {
     let mut parser = Parser::new(&context);
     let (module, bodies) = parser.symbols()?;
     (context.labels, context.module) = ({ parser }.labels, Module { sources, ..module });
-
-    let functions = read_bodies(&context, &bodies, text.len() >= PARALLEL_TEXT)?;
-    for (body, function) in bodies.iter().zip(functions) {
-        context.module.symbols[body.symbol].definition = Definition::Function(Box::new(function));
+    for body in &bodies {
+        if let Definition::Function(head) = &mut context.module.symbols[body.symbol].definition {
+            head.add_block();
+        }
     }
-    Ok(context.module)
-}
-
-/// Reports the first error in the text, whatever the number of threads.
-fn read_bodies<'t>(context: &Context<'t>, bodies: &[BodyText<'t>], is_large: bool) -> Parse<Vec<Function>> {
-    if is_large && rayon::current_num_threads() > 1 {
-        let results: Vec<_> = bodies.par_iter().map_init(|| Parser::new(context), Parser::body).collect();
-        results.into_iter().collect()
-    } else {
-        let mut parser = Parser::new(context);
-        bodies.iter().map(|body| parser.body(body)).collect()
-    }
+    Ok((context, bodies))
 }

@@ -1,5 +1,7 @@
 //! Rebuilding a block's instruction list.
 
+use std::ops::Range;
+
 use super::{Function, Inst, InstId, Isa, Opcode, Operand, ReferentId};
 use crate::emit::{PoolEntry, Referent};
 use crate::ir::{Block, Position};
@@ -16,7 +18,8 @@ pub struct Rewriter<'a> {
     /// The new list so far.
     pub out: &'a mut Vec<InstId>,
     block: Block,
-    next: usize,
+    /// Where the rest of the old list is among the items of [`Function::code`].
+    rest: Range<usize>,
     position: Position,
 }
 
@@ -24,7 +27,7 @@ impl<'a> Rewriter<'a> {
     /// Starts at the top of `block`, with `buffer` for the new list.
     pub fn new(function: &'a mut Function, block: Block, buffer: &'a mut Vec<InstId>) -> Rewriter<'a> {
         buffer.clear();
-        Rewriter { function, out: buffer, block, next: 0, position: Position::NONE }
+        Rewriter { rest: function.code.span(block).range(), function, out: buffer, block, position: Position::NONE }
     }
 
     /// The block being rebuilt.
@@ -35,8 +38,7 @@ impl<'a> Rewriter<'a> {
     /// Takes the next instruction of the old list. What is emitted from now on has its position.
     #[inline]
     pub fn take(&mut self) -> Option<InstId> {
-        let inst = *self.rest().first()?;
-        self.next += 1;
+        let inst = self.function.code.items()[self.rest.next()?];
         self.position = self.function[inst].position;
         Some(inst)
     }
@@ -44,7 +46,7 @@ impl<'a> Rewriter<'a> {
     /// The instructions of the old list that are not taken yet.
     #[inline]
     pub fn rest(&self) -> &[InstId] {
-        &self.function.code[self.block][self.next..]
+        &self.function.code.items()[self.rest.clone()]
     }
 
     /// Adds an existing instruction to the new list.
@@ -82,7 +84,7 @@ impl<'a> Rewriter<'a> {
     /// Makes the new list the block's.
     #[inline]
     pub fn finish(self) {
-        self.function.code.set(self.block, self.out.iter().copied());
+        self.function.code.replace(self.block, self.out);
     }
 }
 

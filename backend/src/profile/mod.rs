@@ -7,7 +7,6 @@ mod counters;
 mod format;
 mod instrument;
 
-use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 
@@ -90,18 +89,17 @@ impl Profile {
     }
 }
 
-/// The module with the weights of `profile`, and with counters if it `generates` one.
-pub(crate) fn prepare<'a>(
-    module: &'a Module,
+/// Gives a module the weights of `profile`, and counters if it `generates` one.
+pub(crate) fn prepare(
+    module: &mut Module,
     profile: Option<&Profile>,
     generates: bool,
-) -> Result<(Cow<'a, Module>, Vec<Unprofiled>), Error> {
-    let mut module = Cow::Borrowed(module);
-    let unprofiled = profile.map_or_else(Vec::new, |profile| profile.apply(module.to_mut()));
+) -> Result<Vec<Unprofiled>, Error> {
+    let unprofiled = profile.map_or_else(Vec::new, |profile| profile.apply(module));
     if generates {
-        instrument(module.to_mut())?;
+        instrument(module)?;
     }
-    Ok((module, unprofiled))
+    Ok(unprofiled)
 }
 
 fn weigh(function: &mut Function, counters: &Counters, counts: &[u64]) {

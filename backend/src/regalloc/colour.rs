@@ -5,17 +5,18 @@
 
 use cranelift_entity::EntityRef;
 
-use super::next_use::{NextUses, is_copied};
+use super::next_use::{Copied, NextUses};
 use super::palette::Palette;
 use super::parallel_copy::{ParallelCopy, Source};
 use super::placement::{Item, Phase, Placer, Taken};
 use super::prefer::Plan;
-use super::ranges::{RangeId, Ranges, Start};
+use super::ranges::{Edge, RangeId, Ranges, Start};
 use super::refill;
 use crate::analysis::Cfg;
 use crate::ir::Block;
 use crate::machine::{
-    Constraint, Function, InstId, Isa, Location, Opcode, Operand, Rewriter, Role, SlotKind, Target, VReg,
+    Constraint, Function, Inst, InstId, Isa, Location, Opcode, Operand, Origin, RegOperand, Rewriter, Role, SlotKind,
+    Target, VReg,
 };
 use crate::regs::{Reg, Units};
 use crate::statistics::Statistics;
@@ -94,7 +95,7 @@ impl<'a> Walk<'a, '_> {
         if let Some(phis) = phis.and_then(|_| self.out.take()) {
             self.out.keep(phis);
         }
-        self.enter(phis);
+        self.enter();
         let merge = match self.out.function.successors[self.block] {
             [next] if self.cx.cfg.predecessors(next).len() > 1 => Some(next),
             _ => None,
@@ -103,10 +104,12 @@ impl<'a> Walk<'a, '_> {
         while let Some(inst) = self.out.take() {
             match merge {
                 Some(next) if self.out.rest().is_empty() => self.leave(inst, next, read),
+                _ if self.state.displaced.is_empty() && self.follows_plan(inst, read) => {}
                 _ => self.instruction(inst, read),
             }
             read += 2;
         }
+        self.state_claims(phis, merge);
         self.out.finish();
     }
 
@@ -127,37 +130,46 @@ impl<'a> Walk<'a, '_> {
         range.map_or_else(|| self.home(vreg), |range| Source::Reg(self.ranges[range].reg))
     }
 
-    /// Takes over the registers in which the block's entries arrive, and states its claims.
-    fn enter(&mut self, phis: Option<InstId>) {
+    /// Takes over the registers in which the block's entries arrive.
+    fn enter(&mut self) {
         let (block, first) = (self.block, self.ranges.first_point(self.block));
         self.state.started.clear();
         self.state.displaced.clear();
         self.state.claims.clear();
         let only = if let &[only] = self.cx.cfg.predecessors(block) { Some(only) } else { None };
+        let sources = only.map(|from| self.ranges.edges.span(Edge::between(self.out.function, from, block)).start);
         for (index, id) in self.ranges.entries(block).enumerate() {
-            let vreg = self.ranges[id].vreg;
-            if !self.ranges[id].in_memory {
-                self.state.unstored_in[vreg.index()] = Some(block);
+            if !self.ranges[id].is_needed {
+                continue;
             }
-            if self.ranges[id].is_needed {
-                let inherited = only.and_then(|from| self.ranges.sources(self.out.function, from, block)[index]);
-                self.ranges[id].reg =
-                    inherited.map_or(self.state.entry_regs[id.index()], |source| self.ranges[source].reg);
-                self.state.claims.push((Location::Reg(self.ranges[id].reg), vreg));
-                self.begin(id, first);
-            }
+            let source = sources.and_then(|start| self.ranges.edges.items()[start as usize + index]);
+            let reg = source.map_or_else(|| self.state.entry_regs[id.index()], |source| self.ranges[source].reg);
+            self.ranges[id].reg = reg;
+            self.state.claims.push((Location::Reg(reg), self.ranges[id].vreg));
+            self.begin(id, first);
         }
-        let function = &mut *self.out.function;
-        let phis =
-            phis.map_or(&[][..], |phis| function.operands(phis)).iter().filter_map(|phi| Some(phi.value()?.vreg));
-        let phis = phis.filter(|phi| self.state.is_memory_phi[phi.index()]);
-        let live_in = if self.state.has_spills { &self.cx.next_uses.live_in[block] } else { &[][..] };
-        for vreg in live_in.iter().map(|live| live.0).chain(phis) {
-            if let Some(slot) = self.ranges.slots[vreg.index()]
-                && self.state.unstored_in[vreg.index()] != Some(block)
-                && function.vregs[vreg].origin == crate::machine::Origin::Defined
-            {
-                self.state.claims.push((Location::Slot(slot), vreg));
+    }
+
+    /// States where the block expects its values. The verifier needs no slots named for a block that goes on from the
+    /// one before it, nor for one that has come to nothing but a jump to the `merge`.
+    fn state_claims(&mut self, phis: Option<InstId>, merge: Option<Block>) {
+        let (block, function) = (self.block, &mut *self.out.function);
+        let is_implied = matches!(self.cx.cfg.predecessors(block), [only] if phis.is_none()
+            && (only.index() + 1 == block.index() || merge.is_some() && self.out.out.len() == 1));
+        if self.state.has_spills && !is_implied {
+            for range in self.ranges.entries(block).map(|id| &self.ranges[id]).filter(|range| !range.in_memory) {
+                self.state.unstored_in[range.vreg.index()] = Some(block);
+            }
+            let phis = phis.map_or(&[][..], |phis| function.operands(phis)).iter();
+            let phis =
+                phis.filter_map(|phi| Some(phi.value()?.vreg)).filter(|phi| self.state.is_memory_phi[phi.index()]);
+            for vreg in self.cx.next_uses.live_in(block).iter().map(|live| live.0).chain(phis) {
+                if let Some(slot) = self.ranges.slots[vreg.index()]
+                    && self.state.unstored_in[vreg.index()] != Some(block)
+                    && function.vregs[vreg].origin == Origin::Defined
+                {
+                    self.state.claims.push((Location::Slot(slot), vreg));
+                }
             }
         }
         function.claims.set(block, self.state.claims.iter().copied());
@@ -218,8 +230,9 @@ impl<'a> Walk<'a, '_> {
         let mut dying = Units::EMPTY;
         self.state.items.clear();
         self.state.copied.clear();
+        let operands = &self.out.function.operands[span.clone()];
+        let copied = Copied::among(operands);
         for at in span.clone() {
-            let operands = &self.out.function.operands[span.clone()];
             if let Operand::Clobbers(id) = operands[at - span.start] {
                 blocked.write |= self.out.function.clobbers[id];
             }
@@ -232,7 +245,7 @@ impl<'a> Walk<'a, '_> {
                     if matches!(operand.role, Role::Def | Role::HintedDef(_)) { Units::EMPTY } else { units };
                 blocked.write |= if operand.is_def() { units } else { Units::EMPTY };
             }
-            if !operand.is_def() && is_copied(operands, at - span.start, operand) {
+            if !operand.is_def() && copied.has(at - span.start, operand) {
                 self.state.copied.push((at, self.source(range, operand.vreg)));
                 continue;
             }
@@ -263,6 +276,48 @@ impl<'a> Walk<'a, '_> {
             }
         }
         are_right
+    }
+
+    /// Colours an instruction that needs no copy, and tells whether it is one: most have no constraint, find their
+    /// uses in registers, and define at most one value, whose planned register is free.
+    #[inline]
+    fn follows_plan(&mut self, inst: InstId, read: u32) -> bool {
+        let Inst { opcode, operands: span, .. } = self.out.function[inst];
+        let (operands, bank) = (&mut self.out.function.operands[span.range()], &self.isa.bank);
+        let (mut through, mut def) = (self.taken, None);
+        for (operand, &id) in operands.iter_mut().zip(&self.ranges.of_operand[span.range()]) {
+            let (operand, id) = match (operand, id) {
+                (Operand::Reg(operand), Some(id)) => (operand, id),
+                (Operand::Reg(RegOperand { vreg: VReg::NONE, .. }), _) => continue,
+                (Operand::Reg(_) | Operand::Clobbers(_), _) => return false,
+                _ => continue,
+            };
+            let range = &self.ranges.all[id];
+            match (operand.role, operand.constraint) {
+                (Role::Use, Constraint::Any | Constraint::OrSlot) if range.reg != Reg::UNASSIGNED => {
+                    through -= if range.last == read { bank.units(range.reg) } else { Units::EMPTY };
+                    operand.reg = range.reg;
+                }
+                (Role::Def | Role::HintedDef(_), Constraint::Any) if def.is_none() => {
+                    (def, operand.reg) = (Some(id), range.planned);
+                }
+                _ => return false,
+            }
+        }
+        let writes = self.isa.row(opcode).writes;
+        let is_free = |id: RangeId| {
+            self.cx.plan.holds(id, read + 1) && !bank.units(self.ranges[id].planned).overlaps(through | writes)
+        };
+        if through.overlaps(writes) || !def.is_none_or(is_free) {
+            return false;
+        }
+        self.taken = through;
+        self.out.keep(inst);
+        if let Some(id) = def {
+            self.ranges[id].reg = self.ranges[id].planned;
+            self.begin(id, read + 1);
+        }
+        true
     }
 
     fn instruction(&mut self, inst: InstId, read: u32) {
@@ -361,7 +416,9 @@ impl<'a> Walk<'a, '_> {
                         operand.reg = def.reg;
                     }
                 }
-                Operand::Reg(operand) if operand.reg == Reg::UNASSIGNED && !is_copied(operands, index, &operand) => {
+                Operand::Reg(operand)
+                    if operand.reg == Reg::UNASSIGNED && !Copied::among(operands).has(index, &operand) =>
+                {
                     operands[index] =
                         Operand::InSlot(self.ranges.slots[operand.vreg.index()].expect("an evicted value has a slot"));
                 }

@@ -38,6 +38,13 @@ impl IntervalSets {
         self.steps = 0;
     }
 
+    /// Adds an empty set.
+    #[inline]
+    pub fn add(&mut self) -> usize {
+        self.sets.push(Set { parent: self.sets.len() as u32, head: END, tail: END });
+        self.sets.len() - 1
+    }
+
     /// The set that a set has been merged into.
     #[inline]
     pub fn find(&mut self, mut set: usize) -> usize {
@@ -73,6 +80,13 @@ impl IntervalSets {
         self.intervals[self.sets[set].tail as usize].last = last;
     }
 
+    /// Moves the end of a set's last interval, if that is now `end`.
+    #[inline]
+    pub fn extend_from(&mut self, set: usize, end: u32, last: u32) -> bool {
+        let tail = self.intervals.get_mut(self.sets[set].tail as usize).filter(|tail| tail.last == end);
+        tail.map(|tail| tail.last = last).is_some()
+    }
+
     /// The first and the last point of a set; none if it is empty or has been merged into another.
     #[inline]
     pub fn hull(&self, set: usize) -> Option<(u32, u32)> {
@@ -88,20 +102,21 @@ impl IntervalSets {
         })
     }
 
-    /// Merges two sets unless they overlap.
-    pub fn try_merge(&mut self, a: usize, b: usize) {
+    /// Merges two sets unless they overlap. Gives the one that is kept, and then the other.
+    pub fn try_merge(&mut self, a: usize, b: usize) -> Option<(usize, usize)> {
         let (a, b) = (self.find(a), self.find(b));
-        let (Some(hull_a), Some(hull_b)) = (self.hull(a), self.hull(b)) else { return };
+        let (hull_a, hull_b) = (self.hull(a)?, self.hull(b)?);
         let (early, late) = if hull_a.0 < hull_b.0 { (a, b) } else { (b, a) };
         if hull_a.1 < hull_b.0 || hull_b.1 < hull_a.0 {
             self.intervals[self.sets[early].tail as usize].next = self.sets[late].head;
         } else if a != b && self.steps < STEPS_PER_INTERVAL * self.intervals.len() && !self.overlap(a, b) {
             self.interleave(self.sets[early].head, self.sets[late].head);
         } else {
-            return;
+            return None;
         }
         self.sets[early].tail = self.sets[if hull_a.1 > hull_b.1 { a } else { b }].tail;
         self.sets[late] = Set { parent: early as u32, head: END, tail: END };
+        Some((early, late))
     }
 
     fn overlap(&mut self, a: usize, b: usize) -> bool {

@@ -60,6 +60,8 @@ pub(crate) struct Context<'a> {
     pub target: &'a dyn Target,
     pub palette: &'a Palette,
     pub strategy: &'a Strategy,
+    /// The graph that was analysed last, which is likely to be the function's.
+    pub known: &'a Cfg,
     pub statistics: &'a mut Statistics,
     pub clock: &'a mut Clock,
 }
@@ -79,8 +81,12 @@ pub(crate) struct Allocator {
 }
 
 impl Allocator {
-    fn analyse(&mut self, isa: &Isa, palette: &Palette, function: &Function) {
-        self.cfg.compute(function.blocks().len(), |block| &function.successors[block]);
+    fn analyse(&mut self, isa: &Isa, palette: &Palette, function: &Function, known: &Cfg) {
+        if known.has_edges(&function.successors) {
+            self.cfg.copy_from(known);
+        } else {
+            self.cfg.compute(function.blocks().len(), |block| &function.successors[block]);
+        }
         self.loops.compute(&self.cfg);
         self.next_uses.compute(isa, palette, function, &self.cfg, &self.loops);
     }
@@ -88,7 +94,7 @@ impl Allocator {
     /// Decides when each value is in a register, and where it is otherwise. Only a solver's command can fail.
     pub fn spill(&mut self, mut cx: Context<'_>, function: &mut Function) -> Result<(), String> {
         let isa = cx.target.isa();
-        self.analyse(isa, cx.palette, function);
+        self.analyse(isa, cx.palette, function, cx.known);
         cx.clock.lap("spill/next-use");
         self.spiller.run(isa, cx.palette, function, &self.cfg, &self.loops, &mut self.next_uses, &mut self.ranges);
         cx.clock.lap("spill/belady");

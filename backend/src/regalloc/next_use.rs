@@ -2,6 +2,8 @@
 //!
 //! An edge that is seldom taken counts as long, and a loop's exit as very long. A phi's argument is next used where
 //! the phi is. A constant is never needed in a register, so it counts as live only close to its uses.
+//!
+//! One walk backwards does for a block outside loops. Those in loops are walked again until no more values are live.
 
 use cranelift_entity::EntityRef;
 
@@ -9,7 +11,7 @@ use super::palette::{Counts, Kind, Palette};
 use super::refill;
 use crate::analysis::{Cfg, Lists, Loop, Loops};
 use crate::ir::Block;
-use crate::machine::{Constraint, Effects, Function, InstId, Isa, Opcode, Operand, RegOperand, Role, VReg};
+use crate::machine::{Constraint, Effects, Function, Inst, Isa, Opcode, Operand, Origin, RegOperand, Role, VReg};
 
 /// The distance of a value that is not used again.
 pub const DEAD: u32 = u32::MAX;
@@ -25,18 +27,15 @@ const HOT_CALL: f32 = 2.0;
 /// The analysis of one function.
 #[derive(Debug, Default)]
 pub struct NextUses {
-    /// The values that are live into each block, without its phis, with their distances from its start.
-    pub live_in: Lists<Block, (VReg, u32)>,
+    live_in: Lists<Block, (VReg, u32)>,
     /// For each entry of [`Function::operands`], the distance from its block's start to its value's next use after it.
     pub after_operand: Vec<u32>,
     /// The most registers that the often-run parts of each loop could fill; a call counts as filling those it destroys.
     loop_pressure: Vec<Counts>,
     values: Vec<ValueData>,
-    /// Each block's first uses of the values that it does not define, and of its phis.
-    exposed: Lists<Block, (VReg, u32)>,
     blocks: Vec<BlockData>,
-    /// The values whose `distance` is set.
-    touched: Vec<VReg>,
+    /// The values that have had a `distance` in the block at hand.
+    touched: Vec<(VReg, u32)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -45,65 +44,112 @@ struct ValueData {
     distance: u32,
     /// For a phi, the distance from its block's start.
     phi_distance: u32,
-    /// The block that defines it, if any does.
-    block: Option<Block>,
+    /// The place in [`Function::operands`] where the walk has last met it.
+    met_at: u32,
     kind: Kind,
     is_constant: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 struct BlockData {
+    /// The block that has its list: itself, or the next if it does nothing but jump.
+    listed_as: Block,
     /// How many of the values that are live into it are not constants.
     live: u32,
     is_stale: bool,
-    drops_constants: bool,
 }
 
-/// Whether the use at `index` is served by a copy in the gap before its instruction, because it is fixed or tied.
+/// The uses of an instruction that are served by a copy in the gap before it: those that are fixed or tied.
+#[derive(Clone, Copy)]
+pub struct Copied([usize; 2]);
+
+impl Copied {
+    #[inline]
+    pub fn among(operands: &[Operand]) -> Copied {
+        Copied([0, 1].map(|index| match operands.get(index) {
+            Some(&Operand::Reg(RegOperand { role: Role::TiedDef(tied), .. })) => tied.into(),
+            _ => usize::MAX,
+        }))
+    }
+
+    /// Whether the use at `index` is one.
+    #[inline]
+    pub fn has(self, index: usize, operand: &RegOperand) -> bool {
+        matches!(operand.constraint, Constraint::Fixed(_)) | (index == self.0[0]) | (index == self.0[1])
+    }
+}
+
+/// Whether the use at `index` is [`Copied`].
 #[inline]
 pub fn is_copied(operands: &[Operand], index: usize, operand: &RegOperand) -> bool {
-    let is_tied = |def: &Operand| matches!(def, Operand::Reg(def) if def.role == Role::TiedDef(index as u8));
-    matches!(operand.constraint, Constraint::Fixed(_)) || operands.iter().take(2).any(is_tied)
+    Copied::among(operands).has(index, operand)
+}
+
+/// Whether the blocks that run as often as `block` count towards the pressure of a loop.
+fn is_often_run(function: &Function, loops: &Loops, id: Loop, block: Block) -> bool {
+    function.frequency(block) * 10.0 > function.frequency(loops.header(id))
 }
 
 impl NextUses {
     /// Analyses a function.
     pub fn compute(&mut self, isa: &Isa, palette: &Palette, function: &Function, cfg: &Cfg, loops: &Loops) {
         self.values.clear();
-        self.values.extend(function.vregs.iter().map(|(vreg, data)| ValueData {
+        self.values.extend(function.vregs.values().map(|data| ValueData {
             distance: DEAD,
             phi_distance: FARTHEST,
-            block: None,
+            met_at: u32::MAX,
             kind: palette.kind(data.class),
-            is_constant: function.constant(vreg).is_some(),
+            is_constant: matches!(data.origin, Origin::Constant(_)),
         }));
-        let count = function.blocks().len();
-        self.live_in.reset(count);
-        self.exposed.reset(count);
-        refill(&mut self.blocks, count, BlockData::default());
-        function.blocks().for_each(|block| self.summarise(isa, function, block));
-
-        function.blocks().rev().for_each(|block| self.flow(function, cfg, loops, block));
-        for block in function.blocks() {
-            self.blocks[block.index()].is_stale = loops.innermost(block).is_some();
-        }
-        while self.blocks.iter().any(|block| block.is_stale) {
-            for block in function.blocks().rev() {
-                if self.blocks[block.index()].is_stale {
-                    self.flow(function, cfg, loops, block);
-                }
-            }
-        }
-
+        self.live_in.reset(function.blocks().len());
+        self.blocks.clear();
+        self.blocks.extend(function.blocks().map(|block| BlockData { listed_as: block, live: 0, is_stale: true }));
         refill(&mut self.after_operand, function.operands.len(), DEAD);
         refill(&mut self.loop_pressure, loops.all().len(), Counts::default());
-        for block in function.blocks() {
-            let pressure = self.annotate(isa, palette, function, loops, block);
-            self.raise_pressure(function, loops, loops.innermost(block), block, pressure);
+
+        let destroyed = palette.full.registers.zip(palette.across_calls.registers, |all, kept| all - kept);
+        for round in 0.. {
+            for block in function.blocks().rev() {
+                if !self.blocks[block.index()].is_stale {
+                    continue;
+                }
+                let own_loop = loops.innermost(block);
+                let live = match function.code[block] {
+                    [only] if function[only].opcode == Opcode::JUMP && function[only].operands.len == 1 => {
+                        self.pass_on(function, cfg, block)
+                    }
+                    _ => None,
+                };
+                let live =
+                    live.unwrap_or_else(|| match own_loop.filter(|&id| is_often_run(function, loops, id, block)) {
+                        Some(id) if round > 0 => {
+                            let (live, pressure) = self.walk::<true>(isa, function, loops, block, destroyed);
+                            self.raise_pressure(id, pressure);
+                            live
+                        }
+                        _ => self.walk::<false>(isa, function, loops, block, destroyed).0,
+                    });
+                let data = &mut self.blocks[block.index()];
+                data.is_stale = round == 0 && own_loop.is_some();
+                if std::mem::replace(&mut data.live, live) != live && round > 0 {
+                    cfg.predecessors(block).iter().for_each(|before| self.blocks[before.index()].is_stale = true);
+                }
+            }
+            if !self.blocks.iter().any(|block| block.is_stale) {
+                break;
+            }
         }
         for id in loops.all() {
-            self.raise_pressure(function, loops, loops.parent(id), loops.header(id), self.loop_pressure[id.index()]);
+            if let Some(outer) = loops.parent(id).filter(|&it| is_often_run(function, loops, it, loops.header(id))) {
+                self.raise_pressure(outer, self.pressure(id));
+            }
         }
+    }
+
+    /// The values that are live into a block, without its phis, with their distances from its start.
+    #[inline]
+    pub fn live_in(&self, block: Block) -> &[(VReg, u32)] {
+        &self.live_in[self.blocks[block.index()].listed_as]
     }
 
     /// The most registers that the often-run parts of a loop could fill.
@@ -111,164 +157,151 @@ impl NextUses {
         self.loop_pressure[id.index()]
     }
 
-    fn raise_pressure(&mut self, function: &Function, loops: &Loops, id: Option<Loop>, block: Block, pressure: Counts) {
-        if let Some(id) = id.filter(|&id| function.frequency(block) * 10.0 > function.frequency(loops.header(id))) {
-            self.loop_pressure[id.index()] = self.loop_pressure[id.index()].zip(pressure, u32::max);
-        }
+    fn raise_pressure(&mut self, id: Loop, pressure: Counts) {
+        self.loop_pressure[id.index()] = self.loop_pressure[id.index()].zip(pressure, u32::max);
     }
 
-    /// How much farther than it is a use seems, since it can read memory at no cost in instructions.
-    #[inline]
-    fn slack(operands: &[Operand], index: usize, operand: &RegOperand) -> u32 {
-        match operand.constraint {
-            Constraint::OrSlot => 32,
-            _ if is_copied(operands, index, operand) => 4,
-            _ => 0,
-        }
+    /// Lets a block that only splits an edge share the list of the block that it leads to, and gives its `live`.
+    fn pass_on(&mut self, function: &Function, cfg: &Cfg, block: Block) -> Option<u32> {
+        let next = function.successors[block][0];
+        let splits_edge = cfg.predecessors(block).len() == 1 && cfg.predecessors(next).len() > 1;
+        splits_edge.then(|| {
+            self.blocks[block.index()].listed_as = next;
+            self.blocks[next.index()].live
+        })
     }
 
-    /// Whether a use makes its value live. Making a constant in place is no dearer than copying it there.
-    #[inline]
-    fn counts(&self, operands: &[Operand], index: usize, operand: &RegOperand) -> bool {
-        !self.values[operand.vreg.index()].is_constant || !is_copied(operands, index, operand)
-    }
-
-    #[inline]
-    fn relax(&mut self, vreg: VReg, distance: u32) {
-        let known = &mut self.values[vreg.index()].distance;
-        if *known == DEAD {
-            self.touched.push(vreg);
-        }
-        *known = distance.min(*known);
-    }
-
-    fn drops_constants(isa: &Isa, function: &Function, block: Block, inst: InstId) -> bool {
-        isa.row(function[inst].opcode).info.effects.any(Effects::CALL) && function.frequency(block) < HOT_CALL
-    }
-
-    fn summarise(&mut self, isa: &Isa, function: &Function, block: Block) {
-        let mut drops_constants = false;
-        for (position, &inst) in (0..).zip(&function.code[block]) {
-            let (opcode, operands) = (function[inst].opcode, function.operands(inst));
-            for (index, operand) in operands.iter().enumerate().filter(|_| opcode != Opcode::JUMP) {
-                let Some(operand) = operand.value() else { continue };
-                let value = &mut self.values[operand.vreg.index()];
-                if operand.is_def() {
-                    value.block = Some(block);
-                    value.phi_distance = if opcode == Opcode::PHIS { FARTHEST } else { DEAD };
-                } else if (value.block != Some(block) || value.phi_distance != DEAD)
-                    && !(value.is_constant && drops_constants)
-                    && self.counts(operands, index, operand)
-                {
-                    self.relax(operand.vreg, position + NextUses::slack(operands, index, operand));
-                }
-            }
-            drops_constants |= NextUses::drops_constants(isa, function, block, inst);
-        }
-        self.blocks[block.index()].drops_constants = drops_constants;
-        let values = &mut self.values;
-        let take = |vreg: VReg| (vreg, std::mem::replace(&mut values[vreg.index()].distance, DEAD));
-        self.exposed.set(block, self.touched.drain(..).map(take));
-    }
-
-    /// Sets the distances, from the block's start, of the values that are live into its successors.
-    fn enter_successors(&mut self, function: &Function, loops: &Loops, block: Block) {
-        let live_in = std::mem::take(&mut self.live_in);
+    /// Finds the distances in and into a block. Gives its `live`, and its peak pressure if it `MEASURES` that.
+    fn walk<const MEASURES: bool>(
+        &mut self,
+        isa: &Isa,
+        function: &Function,
+        loops: &Loops,
+        block: Block,
+        destroyed: Counts,
+    ) -> (u32, Counts) {
+        let code = &function.code[block];
+        let mut live =
+            Live::<MEASURES> { values: &mut self.values, touched: &mut self.touched, counts: Counts::default() };
+        live.touched.clear();
         for &next in &function.successors[block] {
-            let length = function.code[block].len() as u32 + edge_length(function, loops, block, next);
-            for &(vreg, distance) in &live_in[next] {
-                self.relax(vreg, (distance + length).min(FARTHEST));
+            let listed_as = self.blocks[next.index()].listed_as;
+            let length = code.len() as u32 + edge_length(function, loops, block, next) + u32::from(listed_as != next);
+            for &(vreg, distance) in &self.live_in[listed_as] {
+                live.relax(vreg, (distance + length).min(FARTHEST));
             }
         }
-        self.live_in = live_in;
-    }
-
-    /// Lowers the distances of the arguments of the block's jump to those of their phis.
-    fn enter_phis(&mut self, function: &Function, block: Block) {
-        for (phi, argument) in function.phi_arguments(block) {
-            if !self.values[argument.index()].is_constant {
-                let distance = self.values[phi.index()].phi_distance + function.code[block].len() as u32;
-                self.relax(argument, distance.min(FARTHEST));
-            }
-        }
-    }
-
-    fn flow(&mut self, function: &Function, cfg: &Cfg, loops: &Loops, block: Block) {
-        self.enter_successors(function, loops, block);
-        self.enter_phis(function, block);
-        if self.blocks[block.index()].drops_constants {
-            for vreg in &self.touched {
-                let value = &mut self.values[vreg.index()];
-                value.distance = if value.is_constant { FARTHEST } else { value.distance };
-            }
-        }
-        for index in 0..self.exposed[block].len() {
-            let (vreg, distance) = self.exposed[block][index];
-            self.relax(vreg, distance);
-        }
-        let (values, mut live) = (&mut self.values, 0);
-        let take = |vreg: VReg| {
-            let value = &mut values[vreg.index()];
-            let distance = std::mem::replace(&mut value.distance, DEAD);
-            if value.block == Some(block) {
-                value.phi_distance = distance;
-                return None;
-            }
-            live += u32::from(!value.is_constant);
-            (!value.is_constant || distance < CONSTANT_HORIZON).then_some((vreg, distance))
-        };
-        self.live_in.replace(block, self.touched.drain(..).filter_map(take));
-        let data = &mut self.blocks[block.index()];
-        data.is_stale = false;
-        if std::mem::replace(&mut data.live, live) != live {
-            cfg.predecessors(block).iter().for_each(|before| self.blocks[before.index()].is_stale = true);
-        }
-    }
-
-    /// Fills in `after_operand` for a block, and gives its peak pressure.
-    fn annotate(&mut self, isa: &Isa, palette: &Palette, function: &Function, loops: &Loops, block: Block) -> Counts {
-        self.enter_successors(function, loops, block);
-        let (mut live, mut peak, mut barrier) = (Counts::default(), Counts::default(), DEAD);
-        let destroyed = palette.full.registers.zip(palette.across_calls.registers, |all, kept| all - kept);
-        for value in self.touched.iter().map(|vreg| &self.values[vreg.index()]) {
-            live[value.kind] += u32::from(!value.is_constant);
-        }
-        for (position, &inst) in function.code[block].iter().enumerate().rev() {
-            let (position, first, operands) =
-                (position as u32, function[inst].operands.start as usize, function.operands(inst));
-            if NextUses::drops_constants(isa, function, block, inst) {
+        // No constant is kept across the call at the `barrier`.
+        let (mut peak, mut barrier) = (Counts::default(), DEAD);
+        for (position, &inst) in code.iter().enumerate().rev() {
+            let (position, Inst { opcode, operands: span, .. }) = (position as u32, function[inst]);
+            let is_call = isa.row(opcode).info.effects.any(Effects::CALL);
+            if is_call && function.frequency(block) < HOT_CALL {
                 barrier = position;
             }
-            peak = peak.zip(live, u32::max);
-            for (index, operand) in operands.iter().enumerate() {
-                let Some(operand) = operand.value() else { continue };
-                let value = &mut self.values[operand.vreg.index()];
-                let expires = value.is_constant && value.distance > barrier.min(position + CONSTANT_HORIZON);
-                self.after_operand[first + index] = if expires { DEAD } else { value.distance };
-                if operand.is_def() && value.distance != DEAD {
-                    live[value.kind] -= 1;
-                }
-            }
-            if isa.row(function[inst].opcode).info.effects.any(Effects::CALL) {
-                peak = peak.zip(live + destroyed, u32::max);
-            }
-            let known = self.touched.len();
-            if function[inst].opcode == Opcode::JUMP {
-                self.enter_phis(function, block);
-            } else {
-                for (index, operand) in operands.iter().enumerate() {
-                    if let Some(operand) = operand.value().filter(|it| !it.is_def() && self.counts(operands, index, it))
-                    {
-                        self.relax(operand.vreg, position + NextUses::slack(operands, index, operand));
+            let (operands, after) = (&function.operands[span.range()], &mut self.after_operand[span.range()]);
+            let before = live.counts;
+            let through = live.step(opcode, operands, after, span.start, [position, barrier]);
+            if opcode == Opcode::JUMP && operands.len() > 1 {
+                for (phi, argument) in function.phi_arguments(block) {
+                    if !live.values[argument.index()].is_constant {
+                        live.relax(argument, (live.values[phi.index()].phi_distance + position + 1).min(FARTHEST));
                     }
                 }
             }
-            for value in self.touched[known..].iter().map(|vreg| &self.values[vreg.index()]) {
-                live[value.kind] += u32::from(!value.is_constant);
+            if MEASURES {
+                peak = peak.zip(if is_call { before.zip(through + destroyed, u32::max) } else { before }, u32::max);
             }
         }
-        self.touched.drain(..).for_each(|vreg| self.values[vreg.index()].distance = DEAD);
-        peak.zip(live, u32::max)
+        let (count, horizon) = (live.counts, barrier.min(CONSTANT_HORIZON - 1));
+        let variables = live.collect(horizon);
+        self.live_in.replace(block, &self.touched);
+        (variables, peak.zip(count, u32::max))
+    }
+}
+
+/// The live values at a place in a block, and how many there are of each kind if it `COUNTS`.
+struct Live<'a, const COUNTS: bool> {
+    values: &'a mut [ValueData],
+    touched: &'a mut Vec<(VReg, u32)>,
+    counts: Counts,
+}
+
+impl<const COUNTS: bool> Live<'_, COUNTS> {
+    #[inline]
+    fn relax(&mut self, vreg: VReg, distance: u32) {
+        let value = &mut self.values[vreg.index()];
+        if value.distance == DEAD {
+            self.touched.push((vreg, DEAD));
+            if COUNTS {
+                self.counts[value.kind] += u32::from(!value.is_constant);
+            }
+        }
+        value.distance = distance.min(value.distance);
+    }
+
+    /// Steps back over an instruction whose operands start at `first`, and notes the distances `after` them. Gives
+    /// the counts of the values that live through it.
+    #[inline]
+    fn step(
+        &mut self,
+        opcode: Opcode,
+        operands: &[Operand],
+        after: &mut [u32],
+        first: u32,
+        [position, barrier]: [u32; 2],
+    ) -> Counts {
+        let (copied, mut through) = (Copied::among(operands), self.counts);
+        for (index, operand) in operands.iter().enumerate() {
+            let Some(operand) = operand.value() else { continue };
+            let value = &mut self.values[operand.vreg.index()];
+            if operand.is_def() {
+                after[index] = std::mem::replace(&mut value.distance, DEAD);
+                if COUNTS && after[index] != DEAD {
+                    self.counts[value.kind] -= 1;
+                    through[value.kind] -= 1;
+                }
+                if opcode == Opcode::PHIS {
+                    value.phi_distance = after[index].min(FARTHEST);
+                }
+                continue;
+            }
+            let earlier = std::mem::replace(&mut value.met_at, first + index as u32).wrapping_sub(first) as usize;
+            after[index] = match value.distance {
+                _ if earlier < index => after[earlier],
+                distance if value.is_constant && distance > barrier.min(position + CONSTANT_HORIZON) => DEAD,
+                distance => distance,
+            };
+            // A use that can read memory at no cost in instructions seems farther than it is. Making a constant in
+            // place is no dearer than copying it there, so that does not make it live.
+            let slack = match (copied.has(index, operand), value.is_constant) {
+                _ if opcode == Opcode::JUMP => continue,
+                (true, true) => continue,
+                (false, true) => 0,
+                _ if operand.constraint == Constraint::OrSlot => 32,
+                (is_copied, false) => 4 * u32::from(is_copied),
+            };
+            self.relax(operand.vreg, position + slack);
+        }
+        through
+    }
+
+    /// Leaves only the live values among the touched, with their distances, and of the constants those within the
+    /// `horizon`. Gives the number of the others.
+    #[inline]
+    fn collect(self, horizon: u32) -> u32 {
+        let (mut kept, mut variables, touched) = (0, 0, &mut self.touched[..]);
+        for index in 0..touched.len() {
+            let vreg = touched[index].0;
+            let value = &mut self.values[vreg.index()];
+            let distance = std::mem::replace(&mut value.distance, DEAD);
+            let is_variable = !value.is_constant & (distance != DEAD);
+            touched[kept] = (vreg, distance);
+            kept += usize::from(is_variable | (distance <= horizon));
+            variables += u32::from(is_variable);
+        }
+        self.touched.truncate(kept);
+        variables
     }
 }
 

@@ -8,20 +8,52 @@
 //! the code. One mask of taken units for each point stands in for an interference graph. A bundle that no register
 //! is free for is planned range by range, and a range that none is free for only as far as one is.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, PrimaryMap};
 use smallvec::SmallVec;
 
-use super::intervals::IntervalSets;
+use super::intervals::{Interval, IntervalSets};
 use super::palette::{Colour, Kind, Palette};
 use super::ranges::{Affinity, Range, RangeId, Ranges, Start};
 use super::refill;
 use crate::Coalesce;
 use crate::analysis::Lists;
+use crate::ir::entity;
 use crate::machine::{FrameRegion, Function, Isa};
 use crate::regs::{Reg, Units};
 
 /// How much longer a range seems when it asks for a scarce class, so that it is planned while that class has room.
 const NARROW_LENGTH: u32 = 200;
+
+entity!(
+    /// Ranges that are to have one register. They are numbered in the order of their first ranges.
+    Bundle,
+    "bundle"
+);
+
+#[derive(Clone, Copy, Debug)]
+struct BundleData {
+    /// The units that the classes of all its ranges have.
+    allowed: Units,
+    weight: f32,
+    /// The last point of the block that it starts in.
+    block_end: u32,
+    last_member: RangeId,
+    kind: Kind,
+    is_narrow: bool,
+    is_planned: bool,
+    /// Its register, if all of it has one.
+    reg: Reg,
+}
+
+/// What the plan knows of a range.
+#[derive(Clone, Copy, Debug, Default)]
+struct Member {
+    /// Its bundle, or one that has been merged into that; none if it is not needed.
+    bundle: PackedOption<Bundle>,
+    /// The next range of its interval.
+    next: PackedOption<RangeId>,
+}
 
 /// The plan for one function.
 #[derive(Debug, Default)]
@@ -31,12 +63,16 @@ pub struct Plan {
     /// For each range, the last point to which its planned register is its own.
     holds_until: Vec<u32>,
     region: FrameRegion,
-    bundles: IntervalSets,
+    bundles: PrimaryMap<Bundle, BundleData>,
+    /// The points of each bundle. Ranges in neighbouring blocks make one interval, which is tagged with the first.
+    intervals: IntervalSets,
+    members: Vec<Member>,
     merges: Vec<(f32, RangeId, RangeId)>,
     /// For each bundle, the registers that fixed operands ask for, with how often.
-    hints: Lists<RangeId, (Reg, f32)>,
-    hint_list: Vec<(RangeId, (Reg, f32))>,
-    queue: Vec<(f32, RangeId)>,
+    hints: Lists<Bundle, (Reg, f32)>,
+    hint_list: Vec<(Bundle, (Reg, f32))>,
+    /// The bundles that go first: the complement of the bits of each one's weight, and below that its number.
+    queue: Vec<u64>,
     /// The registers of each kind in the order in which a bundle with no hint tries them.
     orders: [Vec<Colour>; 4],
     /// The ranges of the bundle at hand that have no register yet, with the units that each cannot have.
@@ -47,6 +83,13 @@ pub struct Plan {
 #[inline]
 pub fn points(range: &Range) -> std::ops::Range<usize> {
     (range.first + u32::from(range.start == Start::FixedDef)) as usize..range.last as usize + 1
+}
+
+impl BundleData {
+    fn new(kind: Kind, block_end: u32) -> BundleData {
+        let (allowed, last_member, reg) = (!Units::EMPTY, RangeId::new(0), Reg::UNASSIGNED);
+        BundleData { allowed, weight: 0.0, block_end, last_member, kind, is_narrow: false, is_planned: false, reg }
+    }
 }
 
 impl Plan {
@@ -62,34 +105,34 @@ impl Plan {
         self.clear(ranges);
         self.spare_frameless_blocks(isa, function, ranges);
         self.form_bundles(function, ranges);
+        self.measure_bundles(isa, palette, function, ranges);
         match how {
             Coalesce::None => ranges.affinities.clear(),
-            _ => self.merge_bundles(),
+            _ => self.merge_bundles(function, ranges),
         }
         self.gather_hints(isa, palette, function, ranges);
-
         self.queue.clear();
-        for bundle in ranges.all.keys() {
-            let Some((_, last)) = self.bundles.hull(bundle.index()) else { continue };
-            let members = || self.bundles.iter(bundle.index()).map(|interval| &ranges[RangeId::from_u32(interval.tag)]);
-            let is_narrow = |range: &Range| range.class != isa.classes.word && palette.is_scarce(range.class);
-            if last > ranges.last_point(ranges[bundle].block)
-                || !self.hints[bundle].is_empty()
-                || members().any(is_narrow)
-            {
-                let length =
-                    |range: &Range| range.last - range.first + if is_narrow(range) { NARROW_LENGTH } else { 1 };
-                let weight: f32 = members().map(|range| function.frequency(range.block) * length(range) as f32).sum();
-                self.queue.push((weight, bundle));
+        for (bundle, data) in &self.bundles {
+            let Some((_, last)) = self.intervals.hull(bundle.index()) else { continue };
+            if last > data.block_end || data.is_narrow || !self.hints[bundle].is_empty() {
+                self.queue.push(u64::from(!data.weight.to_bits()) << 32 | u64::from(bundle.as_u32()));
             }
         }
-        self.queue.sort_unstable_by_key(|&(weight, bundle)| (!weight.to_bits(), bundle));
+        self.queue.sort_unstable();
         for index in 0..self.queue.len() {
-            self.plan(palette, function, ranges, self.queue[index].1);
+            self.plan(palette, function, ranges, Bundle::from_u32(self.queue[index] as u32));
         }
-        for bundle in ranges.all.keys() {
-            if self.holds_until[bundle.index()] == 0 && self.bundles.hull(bundle.index()).is_some() {
-                self.plan(palette, function, ranges, bundle);
+        for bundle in self.bundles.keys() {
+            let root = Bundle::new(self.intervals.find(bundle.index()));
+            if !self.bundles[root].is_planned {
+                self.plan(palette, function, ranges, root);
+            }
+            self.bundles[bundle].reg = self.bundles[root].reg;
+        }
+        for ((range, member), holds_until) in ranges.all.values_mut().zip(&self.members).zip(&mut self.holds_until) {
+            let reg = member.bundle.expand().map_or(Reg::UNASSIGNED, |bundle| self.bundles[bundle].reg);
+            if reg != Reg::UNASSIGNED {
+                (range.planned, *holds_until) = (reg, range.last);
             }
         }
     }
@@ -123,28 +166,65 @@ impl Plan {
         }
     }
 
+    /// Gives each needed range a bundle, which those that carry its value across an edge share.
     fn form_bundles(&mut self, function: &Function, ranges: &Ranges) {
-        self.bundles.reset(ranges.all.len());
+        self.bundles.clear();
+        self.intervals.reset(0);
         self.merges.clear();
+        refill(&mut self.members, ranges.all.len(), Member::default());
+        let (all, members) = (ranges.all.values().as_slice(), &mut self.members[..]);
         for from in function.blocks() {
-            for &to in
-                function.successors[from].iter().filter(|&&to| self.region.contains(from) == self.region.contains(to))
-            {
+            let end = ranges.entries.get(from.index() + 1).map_or(all.len(), |next| next.start as usize);
+            let (start, block_end) = (ranges.entries[from.index()].start as usize, ranges.last_point(from));
+            for (range, member) in all[start..end].iter().zip(&mut members[start..end]) {
+                if range.is_needed && member.bundle.is_none() {
+                    self.intervals.add();
+                    member.bundle = self.bundles.push(BundleData::new(range.kind, block_end)).into();
+                }
+            }
+            let is_framed = self.region.contains(from);
+            for &to in function.successors[from].iter().filter(|&&to| self.region.contains(to) == is_framed) {
                 for (entry, source) in ranges.entries(to).zip(ranges.sources(function, from, to)) {
-                    match source.filter(|_| ranges[entry].is_needed) {
-                        Some(source) if ranges[entry].start == Start::Phi => {
-                            self.merges.push((function.frequency(from), source, entry))
-                        }
-                        Some(source) => self.bundles.unite_empty(source.index(), entry.index()),
-                        None => {}
+                    let Some(source) = source.filter(|_| all[entry.index()].is_needed) else { continue };
+                    let (own, arriving) = (members[entry.index()].bundle, members[source.index()].bundle);
+                    if all[entry.index()].start == Start::Phi {
+                        self.merges.push((function.frequency(from), source, entry));
+                    } else if own.is_none() {
+                        members[entry.index()].bundle = arriving;
+                    } else if own != arriving {
+                        self.intervals.unite_empty(own.unwrap().index(), arriving.unwrap().index());
                     }
                 }
             }
         }
-        for (id, range) in ranges.all.iter().filter(|(_, range)| range.is_needed) {
-            let bundle = self.bundles.find(id.index());
-            self.bundles.push(bundle, range.first, range.last, id.as_u32());
+    }
+
+    /// Finds each bundle's intervals, weight and class.
+    fn measure_bundles(&mut self, isa: &Isa, palette: &Palette, function: &Function, ranges: &Ranges) {
+        let members = &mut self.members[..];
+        for (id, range) in &ranges.all {
+            let Some(bundle) = members[id.index()].bundle.expand() else { continue };
+            let set = self.intervals.find(bundle.index());
+            let (data, mut length) = (&mut self.bundles[Bundle::new(set)], range.last - range.first + 1);
+            if range.start == Start::Entry && self.intervals.extend_from(set, range.first - 2, range.last) {
+                members[data.last_member.index()].next = id.into();
+            } else {
+                self.intervals.push(set, range.first, range.last, id.as_u32());
+            }
+            data.allowed &= palette.allowed().units(range.class);
+            if range.class != isa.classes.word && palette.is_scarce(range.class) {
+                (data.is_narrow, length) = (true, length - 1 + NARROW_LENGTH);
+            }
+            data.weight += function.frequency(range.block) * length as f32;
+            data.last_member = id;
         }
+    }
+
+    fn bundle_of(&mut self, range: RangeId) -> Bundle {
+        Bundle::new(self.intervals.find(self.members[range.index()].bundle.unwrap().index()))
+    }
+
+    fn merge_bundles(&mut self, function: &Function, ranges: &Ranges) {
         for &affinity in &ranges.affinities {
             if let Affinity::Range(source, result) = affinity
                 && ranges[source].last < ranges[result].first
@@ -152,11 +232,17 @@ impl Plan {
                 self.merges.push((function.frequency(ranges[result].block), source, result));
             }
         }
-    }
-
-    fn merge_bundles(&mut self) {
         self.merges.sort_by_key(|merge| !merge.0.to_bits());
-        self.merges.iter().for_each(|&(_, a, b)| self.bundles.try_merge(a.index(), b.index()));
+        for index in 0..self.merges.len() {
+            let [a, b] = [self.merges[index].1, self.merges[index].2].map(|range| self.bundle_of(range));
+            if let Some((kept, absorbed)) = self.intervals.try_merge(a.index(), b.index()) {
+                let BundleData { allowed, weight, is_narrow, .. } = self.bundles[Bundle::new(absorbed)];
+                let kept = &mut self.bundles[Bundle::new(kept)];
+                kept.allowed &= allowed;
+                kept.weight += weight;
+                kept.is_narrow |= is_narrow;
+            }
+        }
     }
 
     /// Groups the hints by bundle, and orders the caller-saved registers so that the least wanted are taken first.
@@ -166,16 +252,17 @@ impl Plan {
         for &affinity in &ranges.affinities {
             if let Affinity::Reg(range, reg) = affinity {
                 let weight = function.frequency(ranges[range].block);
-                self.hint_list.push((RangeId::new(self.bundles.find(range.index())), (reg, weight)));
+                let bundle = self.bundle_of(range);
+                self.hint_list.push((bundle, (reg, weight)));
                 wanted[reg.index()] += weight;
             }
         }
-        self.hints.group(ranges.all.len(), self.hint_list.iter().copied());
+        self.hints.group(self.bundles.len(), self.hint_list.iter().copied());
         for kind in Kind::ALL {
             let order = &mut self.orders[kind as usize];
             order.clear();
             order.extend_from_slice(palette.colours(kind));
-            if self.hint_list.iter().any(|&(bundle, _)| ranges[bundle].kind == kind) {
+            if self.hint_list.iter().any(|&(bundle, _)| self.bundles[bundle].kind == kind) {
                 order.sort_by_key(
                     |&(reg, units)| {
                         if units.overlaps(isa.preserved) { u32::MAX } else { wanted[reg.index()].to_bits() }
@@ -185,26 +272,36 @@ impl Plan {
         }
     }
 
-    fn plan(&mut self, palette: &Palette, function: &Function, ranges: &mut Ranges, bundle: RangeId) {
-        let (kind, mut forbidden) = (ranges[bundle].kind, Units::EMPTY);
-        self.pieces.clear();
-        for interval in self.bundles.iter(bundle.index()) {
-            let range = &ranges[RangeId::from_u32(interval.tag)];
-            let outside = !palette.allowed().units(range.class);
-            let units = self.taken[points(range)].iter().fold(outside, |all, &taken| all | taken);
-            self.pieces.push((RangeId::from_u32(interval.tag), units));
-            forbidden |= units;
-        }
-        match self.choose(palette, kind, bundle, forbidden) {
-            Some(colour) => {
-                (0..self.pieces.len()).for_each(|index| self.assign(ranges, self.pieces[index].0, colour, u32::MAX))
+    fn plan(&mut self, palette: &Palette, function: &Function, ranges: &mut Ranges, bundle: Bundle) {
+        self.bundles[bundle].is_planned = true;
+        let BundleData { kind, allowed, .. } = self.bundles[bundle];
+        let intervals = || self.intervals.iter(bundle.index());
+        let stretch = |it: &Interval| points(&ranges[RangeId::from_u32(it.tag)]).start..it.last as usize + 1;
+        let within = |all, points: std::ops::Range<usize>| self.taken[points].iter().fold(all, |all, &it| all | it);
+        if let Some((reg, units)) = self.choose(palette, kind, bundle, intervals().map(stretch).fold(!allowed, within))
+        {
+            for points in self.intervals.iter(bundle.index()).map(stretch) {
+                self.taken[points].iter_mut().for_each(|taken| *taken |= units);
             }
-            None => self.plan_pieces(function, ranges, kind),
+            self.bundles[bundle].reg = reg;
+            return;
         }
+        let members = |first| std::iter::successors(Some(first), |id: &RangeId| self.members[id.index()].next.expand());
+        let piece = |id: RangeId| (id, within(!palette.allowed().units(ranges[id].class), points(&ranges[id])));
+        let mut pieces = std::mem::take(&mut self.pieces);
+        pieces.clear();
+        pieces.extend(intervals().flat_map(|it| members(RangeId::from_u32(it.tag))).map(piece));
+        self.pieces = pieces;
+        self.plan_pieces(function, ranges, kind);
     }
 
     /// The free register that the bundle's fixed operands ask for most, or else the first.
-    fn choose(&self, palette: &Palette, kind: Kind, bundle: RangeId, forbidden: Units) -> Option<Colour> {
+    fn choose(&self, palette: &Palette, kind: Kind, bundle: Bundle, forbidden: Units) -> Option<Colour> {
+        let is_free = |colour: &&Colour| !colour.1.overlaps(forbidden);
+        let first_free = || self.orders[kind as usize].iter().find(is_free);
+        if self.hints[bundle].is_empty() {
+            return first_free().copied();
+        }
         let mut totals = SmallVec::<[(Reg, f32); 8]>::new();
         for &(reg, weight) in &self.hints[bundle] {
             match totals.iter_mut().find(|total| total.0 == reg) {
@@ -212,12 +309,11 @@ impl Plan {
                 None => totals.push((reg, weight)),
             }
         }
-        let is_free = |colour: &&Colour| !colour.1.overlaps(forbidden);
         let hinted = totals.iter().filter_map(|&(reg, weight)| {
             Some((weight.to_bits(), palette.colours(kind).iter().find(|colour| colour.0 == reg).filter(is_free)?))
         });
         let hinted = hinted.max_by_key(|hint| hint.0).map(|hint| hint.1);
-        hinted.or_else(|| self.orders[kind as usize].iter().find(is_free)).copied()
+        hinted.or_else(first_free).copied()
     }
 
     /// Plans a register for at most `limit` of a range's points.

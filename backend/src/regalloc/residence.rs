@@ -58,7 +58,7 @@ impl Subject<'_> {
     pub fn arrivals(&self, block: Block) -> impl Iterator<Item = (VReg, Option<usize>)> {
         let phis = self.function.phis(block).into_iter().flat_map(|phis| self.defs(phis));
         let phis = phis.filter(|phi| !self.dies_at(phi.0)).map(|(at, phi)| (phi.vreg, Some(at)));
-        phis.chain(self.next_uses.live_in[block].iter().map(|live| (live.0, None)))
+        phis.chain(self.next_uses.live_in(block).iter().map(|live| (live.0, None)))
     }
 
     /// Whether the value of the operand at that place is not used again.

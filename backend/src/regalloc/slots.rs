@@ -60,13 +60,12 @@ impl Slots {
     fn measure(&mut self, function: &Function, next_uses: &NextUses, ranges: &Ranges) {
         self.lifetimes.reset(function.vregs.len());
         let live_in =
-            |block| next_uses.live_in[block].iter().map(|live| live.0.index()).filter(|&it| self.is_spilled[it]);
+            |block| next_uses.live_in(block).iter().map(|live| live.0.index()).filter(|&it| self.is_spilled[it]);
         for block in function.blocks() {
             let first = ranges.first_point(block);
             for set in live_in(block) {
-                match self.lifetimes.hull(set) {
-                    Some((_, last)) if last + 2 == first => self.lifetimes.extend(set, first),
-                    _ => self.lifetimes.push(set, first, first, 0),
+                if !self.lifetimes.extend_from(set, first.wrapping_sub(2), first) {
+                    self.lifetimes.push(set, first, first, 0);
                 }
             }
             for (index, &inst) in function.code[block].iter().enumerate() {
@@ -99,7 +98,9 @@ impl Slots {
             self.phi_edges.extend(pairs.map(|(phi, argument)| (function.frequency(from), phi, argument)));
         }
         self.phi_edges.sort_by(|a, b| b.0.total_cmp(&a.0));
-        self.phi_edges.iter().for_each(|(_, phi, argument)| self.lifetimes.try_merge(phi.index(), argument.index()));
+        self.phi_edges
+            .iter()
+            .for_each(|(_, phi, argument)| _ = self.lifetimes.try_merge(phi.index(), argument.index()));
     }
 
     /// A linear scan over the groups.

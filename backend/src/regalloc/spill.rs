@@ -9,7 +9,7 @@ mod review;
 
 use cranelift_entity::EntityRef;
 
-use super::next_use::{DEAD, NextUses, is_copied};
+use super::next_use::{Copied, DEAD, NextUses};
 use super::palette::{Counts, Kind, Palette};
 use super::ranges::{Affinity, Edge, Range, RangeId, Ranges, Start};
 use super::refill;
@@ -26,6 +26,9 @@ pub struct Spiller {
     resident: Vec<VReg>,
     /// The ranges that reach each block's end and go on into a successor as the same value.
     exits: Lists<Block, RangeId>,
+    /// The values that the instruction at hand reads for the last time.
+    dying: Vec<VReg>,
+    sources: Vec<Option<RangeId>>,
     candidates: Vec<entry::Candidate>,
     reviews: review::Reviews,
 }
@@ -72,6 +75,10 @@ struct Demand {
     /// The definitions that take a register at the read point already, and all that take one.
     early: Counts,
     defined: Counts,
+    /// Whether anything may be in the way at the read point.
+    is_tight: bool,
+    /// The places of its first and last definition in [`Function::operands`].
+    defs: (usize, usize),
 }
 
 impl Spiller {
@@ -115,14 +122,16 @@ impl Walk<'_> {
         let start = self.ranges.all.len() as u32;
         self.choose_entries();
         self.ranges.entries.push(Span { start, len: self.ranges.all.len() as u32 - start });
-        for position in 0..self.function.code[block].len() {
-            self.position = position as u32;
-            let inst = self.function.code[block][position];
+        let mut read = self.ranges.read_point(block, 0);
+        for (position, at) in (0..).zip(self.function.code.span(block).range()) {
+            self.position = position;
+            let inst = self.function.code.items()[at];
             match self.function[inst].opcode {
                 Opcode::PHIS => {}
-                Opcode::JUMP if self.function[inst].operands.len > 1 => self.pass_arguments(inst),
-                _ => self.instruction(inst),
+                Opcode::JUMP => self.pass_arguments(inst),
+                _ => self.instruction(inst, read),
             }
+            read += 2;
         }
         let Spiller { values, resident, exits, .. } = self.state;
         exits.set(block, resident.drain(..).filter_map(|vreg| values[vreg.index()].range.take()));
@@ -203,35 +212,47 @@ impl Walk<'_> {
         ((distance as f32 + 1.0) / cost).to_bits()
     }
 
-    fn instruction(&mut self, inst: InstId) {
-        if self.isa.row(self.function[inst].opcode).info.effects.any(Effects::COMMUTES) {
+    fn instruction(&mut self, inst: InstId, read: u32) {
+        let row = self.isa.row(self.function[inst].opcode);
+        if row.info.effects.any(Effects::COMMUTES) {
             self.commute(inst);
         }
-        let read = self.ranges.read_point(self.block, self.position as usize);
-        let demand = self.read_operands(inst, read);
-        self.release_dead(inst, |value| value.pinned_at != read);
-        self.make_room(demand.early, demand.blocked_at_read, read);
-        self.release_dead(inst, |_| true);
+        let span = self.function[inst].operands;
+        let demand = self.read_operands(span, row.writes - self.isa.state, read);
+        if demand.is_tight {
+            self.release_dying(|value| value.pinned_at != read);
+            self.make_room(demand.early, demand.blocked_at_read, read);
+        }
+        self.release_dying(|_| true);
+        self.state.dying.clear();
         if !demand.blocked_at_read.is_empty() {
             self.ranges.blocked.push((read, demand.blocked_at_read));
             self.make_room(demand.early, demand.blocked_at_read | demand.blocked_at_write, DEAD);
         }
         if !demand.blocked_at_write.is_empty() {
             self.ranges.blocked.push((read + 1, demand.blocked_at_write));
+            self.ranges.is_demanding[self.block.index()] |= demand.blocked_at_write.contains(self.isa.caller_saved);
         }
-        self.make_room(demand.defined, demand.blocked_at_write, DEAD);
-        self.define(inst, read);
-        let [all, kept] = [self.palette.full, self.palette.across_calls].map(|capacity| capacity.registers[Kind::Word]);
-        self.ranges.is_demanding[self.block.index()] |=
-            self.counts[Kind::Word] > all - kept || demand.blocked_at_write.contains(self.isa.caller_saved);
+        if demand.defs.0 <= demand.defs.1 || !demand.blocked_at_write.is_empty() {
+            self.make_room(demand.defined, demand.blocked_at_write, DEAD);
+        }
+        (demand.defs.0..demand.defs.1 + 1).for_each(|at| self.define(span, at, read));
+        self.note_demand();
+    }
+
+    /// Notes if the block holds more words than the caller-saved registers do.
+    #[inline]
+    fn note_demand(&mut self) {
+        let [all, kept] = [&self.palette.full, &self.palette.across_calls].map(|it| it.registers[Kind::Word]);
+        self.ranges.is_demanding[self.block.index()] |= self.counts[Kind::Word] > all - kept;
     }
 
     /// Brings the values that must be read from a register into one, and finds what else the instruction takes.
-    fn read_operands(&mut self, inst: InstId, read: u32) -> Demand {
-        let (span, mut demand) = (self.function[inst].operands.range(), Demand::default());
-        let writes = self.isa.row(self.function[inst].opcode).writes;
-        demand.blocked_at_write = writes - self.isa.state;
-        for at in span.clone() {
+    #[inline]
+    fn read_operands(&mut self, span: Span, writes: Units, read: u32) -> Demand {
+        let mut demand = Demand { blocked_at_write: writes, defs: (usize::MAX, 0), ..Demand::default() };
+        let (copied, known) = (Copied::among(&self.function.operands[span.range()]), self.ranges.all.len());
+        for (index, at) in span.range().enumerate() {
             let operand = match self.function.operands[at] {
                 Operand::Reg(operand) if operand.vreg != VReg::NONE => operand,
                 Operand::Clobbers(id) => {
@@ -245,16 +266,20 @@ impl Walk<'_> {
                 let units = self.isa.bank.units(reg);
                 demand.blocked_at_read |= if is_early || !operand.is_def() { units } else { Units::EMPTY };
                 demand.blocked_at_write |= if operand.is_def() { units } else { Units::EMPTY };
+                demand.is_tight = true;
             } else if operand.is_def() {
                 let kind = self.palette.kind(self.function.vregs[operand.vreg].class);
                 demand.defined[kind] += 1;
                 demand.early[kind] += u32::from(is_early);
+                demand.is_tight |= is_early;
             }
-            if !operand.is_def() {
-                let is_copied = is_copied(&self.function.operands[span.clone()], at - span.start, &operand);
-                self.read_operand(at, operand, if is_copied { read - 1 } else { read });
+            if operand.is_def() {
+                demand.defs = (demand.defs.0.min(at), at);
+            } else {
+                self.read_operand(at, operand, read - u32::from(copied.has(index, &operand)));
             }
         }
+        demand.is_tight |= self.ranges.all.len() > known;
         demand
     }
 
@@ -283,47 +308,43 @@ impl Walk<'_> {
         if !is_copied {
             value.pinned_at = point;
         }
+        if next_use == DEAD {
+            self.state.dying.push(vreg);
+        }
     }
 
     #[inline]
-    fn release_dead(&mut self, inst: InstId, may_go: impl Fn(&ValueState) -> bool) {
-        for at in self.function[inst].operands.range() {
-            if let Some(range) = self.ranges.of_operand[at] {
-                let vreg = self.ranges[range].vreg;
-                let value = &self.state.values[vreg.index()];
-                if value.next_use == DEAD && may_go(value) {
-                    self.release(vreg);
-                }
+    fn release_dying(&mut self, may_go: impl Fn(&ValueState) -> bool) {
+        for index in 0..self.state.dying.len() {
+            let vreg = self.state.dying[index];
+            if may_go(&self.state.values[vreg.index()]) {
+                self.release(vreg);
             }
         }
     }
 
-    fn define(&mut self, inst: InstId, read: u32) {
-        let span = self.function[inst].operands.range();
-        for at in span.clone() {
-            let Some(&operand) = self.function.operands[at].value().filter(|operand| operand.is_def()) else {
-                continue;
-            };
-            let is_fixed = matches!(operand.constraint, Constraint::Fixed(_));
-            let is_early = matches!(operand.role, Role::EarlyDef | Role::TiedDef(_)) && !is_fixed;
-            let (start, next_use) =
-                (if is_fixed { Start::FixedDef } else { Start::Def }, self.next_uses.after_operand[at]);
-            let id = self.admit(operand.vreg, start, read + u32::from(!is_early), next_use, false);
-            (self.ranges.of_operand[at], self.ranges[id].last) = (Some(id), read + 1);
-            match operand.constraint {
-                Constraint::Class(class) => self.ranges[id].class = class,
-                Constraint::Fixed(reg) => self.ranges.affinities.push(Affinity::Reg(id, reg)),
-                _ => {}
-            }
-            if let Role::TiedDef(index) | Role::HintedDef(index) = operand.role
-                && let Some(source) = self.ranges.of_operand[span.start + usize::from(index)]
-            {
-                self.ranges.affinities.push(Affinity::Range(source, id));
-                self.value(operand.vreg).is_carried = self.value(self.ranges[source].vreg).is_carried;
-            }
-            if next_use == DEAD {
-                self.release(operand.vreg);
-            }
+    /// Starts the range of the operand at `at`, if that is a definition.
+    #[inline]
+    fn define(&mut self, span: Span, at: usize, read: u32) {
+        let Some(&operand) = self.function.operands[at].value().filter(|operand| operand.is_def()) else { return };
+        let is_fixed = matches!(operand.constraint, Constraint::Fixed(_));
+        let is_early = matches!(operand.role, Role::EarlyDef | Role::TiedDef(_)) && !is_fixed;
+        let (start, next_use) = (if is_fixed { Start::FixedDef } else { Start::Def }, self.next_uses.after_operand[at]);
+        let id = self.admit(operand.vreg, start, read + u32::from(!is_early), next_use, false);
+        (self.ranges.of_operand[at], self.ranges[id].last) = (Some(id), read + 1);
+        match operand.constraint {
+            Constraint::Class(class) => self.ranges[id].class = class,
+            Constraint::Fixed(reg) => self.ranges.affinities.push(Affinity::Reg(id, reg)),
+            _ => {}
+        }
+        if let Role::TiedDef(index) | Role::HintedDef(index) = operand.role
+            && let Some(source) = self.ranges.of_operand[span.start as usize + usize::from(index)]
+        {
+            self.ranges.affinities.push(Affinity::Range(source, id));
+            self.value(operand.vreg).is_carried = self.value(self.ranges[source].vreg).is_carried;
+        }
+        if next_use == DEAD {
+            self.release(operand.vreg);
         }
     }
 
@@ -358,15 +379,19 @@ impl Walk<'_> {
 
     /// Notes which arguments of a jump are in registers. Whether they are needed there depends on the phis.
     fn pass_arguments(&mut self, jump: InstId) {
-        let span = self.function[jump].operands.range();
-        for at in span.clone() {
+        let span = self.function[jump].operands;
+        if span.len == 1 {
+            return self.note_demand();
+        }
+        for at in span.range() {
             let Some(&RegOperand { vreg, .. }) = self.function.operands[at].value() else { continue };
             if self.function.constant(vreg).is_none() {
                 self.ranges.of_operand[at] = self.value(vreg).range;
-                self.value(vreg).next_use = self.next_uses.after_operand[at];
+                self.state.dying.extend((self.next_uses.after_operand[at] == DEAD).then_some(vreg));
             }
         }
-        self.release_dead(jump, |_| true);
+        self.release_dying(|_| true);
+        self.state.dying.clear();
     }
 
     /// Finds what feeds the entries of the block that `from` merges into, and stores what is expected in memory there.

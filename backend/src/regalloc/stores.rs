@@ -6,9 +6,10 @@
 
 use cranelift_entity::EntityRef;
 
-use super::ranges::{RangeId, Ranges, Start};
+use super::ranges::{Edge, RangeId, Ranges, Start};
 use super::refill;
 use crate::analysis::Cfg;
+use crate::ir::Block;
 use crate::machine::Function;
 
 /// The buffers of the pass.
@@ -29,14 +30,14 @@ impl Stores {
 
     /// Finds the needed ranges among those whose stores are placed.
     pub fn prune(&mut self, function: &Function, cfg: &Cfg, ranges: &mut Ranges) {
-        let is_root = |range: &super::Range| range.is_needed || range.stores && range.start == Start::Entry;
-        for (id, range) in ranges.all.iter_mut().filter(|(_, range)| is_root(range)) {
-            range.is_needed = true;
-            if matches!(range.start, Start::Entry | Start::Phi) {
-                self.work.push(id);
+        self.feed_stored_phis(function, ranges);
+        // A sweep backwards meets all ranges in time but those that a back edge reads.
+        self.work.clear();
+        for block in function.blocks().rev() {
+            for &from in cfg.predecessors(block) {
+                self.feed_entries(function, ranges, from, block);
             }
         }
-        self.feed_stored_phis(function, ranges);
         self.propagate(function, cfg, ranges);
         for range in ranges.all.values_mut().filter(|range| range.stores && !range.is_needed) {
             (range.stores, range.in_memory) = (false, true);
@@ -109,7 +110,24 @@ impl Stores {
         }
     }
 
-    /// What feeds a needed entry is needed.
+    /// What feeds a needed entry is needed, and so is an entry that is stored.
+    #[inline]
+    fn feed_entries(&mut self, function: &Function, ranges: &mut Ranges, from: Block, to: Block) {
+        let (last, entries) = (ranges.last_point(from), ranges.entries(to));
+        for (entry, source) in entries.zip(&ranges.edges[Edge::between(function, from, to)]) {
+            let entry = &mut ranges.all[entry];
+            entry.is_needed |= entry.stores & (entry.start == Start::Entry);
+            if let Some(id) = source.filter(|_| entry.is_needed) {
+                let source = &mut ranges.all[id];
+                if from >= to && !source.is_needed {
+                    self.work.push(id);
+                }
+                (source.last, source.is_needed) = (last, true);
+            }
+        }
+    }
+
+    /// Goes on from the ranges that have come to be needed behind the sweep.
     fn propagate(&mut self, function: &Function, cfg: &Cfg, ranges: &mut Ranges) {
         while let Some(id) = self.work.pop() {
             let block = ranges[id].block;

@@ -107,7 +107,7 @@ impl Deriver {
             self.clock += if effects.any(Effects::CALL) { SHARING_DISTANCE } else { 0 };
             cx.tables.emitted.push(inst);
         }
-        cx.function.code.replace(block, cx.tables.emitted.iter().copied());
+        cx.function.code.replace(block, &cx.tables.emitted);
     }
 
     /// The value that stands for a constant here.
@@ -149,7 +149,7 @@ fn define_bases(cx: &mut Selection<'_>, block: Block) {
     let arrivals = cx.tables.entry.len();
     rules.define_bases(cx, bases);
     cx.tables.emitted.extend(&cx.function.code[block][head..]);
-    cx.function.code.replace(block, cx.tables.emitted.iter().copied());
+    cx.function.code.replace(block, &cx.tables.emitted);
     if cx.tables.entry.len() != arrivals {
         cx.function.set_operands(cx.function.code[Block::ENTRY][0], &cx.tables.entry);
     }

@@ -28,6 +28,7 @@ impl Selector {
         function: &mut Function,
     ) -> Result<(), Error> {
         self.tables.start(ir);
+        ir.blocks.iter().for_each(|(block, data)| function.successors.set(block, data.successors.iter().copied()));
         function.data.labels.extend(ir.labels.values());
         let (isa, tables) = (rules.isa(), &mut self.tables);
         let (block, current, position) = (Block::ENTRY, Value::new(0), Position::NONE);
@@ -152,7 +153,6 @@ impl Selection<'_> {
             self.emit(Opcode::PHIS, &defs);
         }
         self.function.code.set(block, self.tables.emitted.iter().rev().copied());
-        self.function.successors.set(block, ir[block].successors.iter().copied());
         Ok(())
     }
 

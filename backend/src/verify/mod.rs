@@ -19,6 +19,7 @@ mod walk;
 pub use fault::{Fault, RULES};
 pub(crate) use infer::infer_claims;
 
+use crate::analysis::Flow;
 use crate::machine::{Function, Isa, Target};
 use crate::regalloc::Ranges;
 use crate::regs::Allowed;
@@ -40,9 +41,10 @@ pub struct Verifier {
 }
 
 impl Verifier {
-    /// Checks that selected code is well-formed machine SSA.
-    pub fn ssa(&mut self, isa: &Isa, function: &Function) -> Result<(), Fault> {
-        let outcome = self.ssa.check(isa, function);
+    /// Checks that selected code is well-formed machine SSA. The IR verifier's analysis serves again if the
+    /// edges are those that it has `known`.
+    pub fn ssa(&mut self, isa: &Isa, function: &Function, known: &Flow) -> Result<(), Fault> {
+        let outcome = self.ssa.check(isa, function, known);
         self.lacks_reference = outcome.is_err();
         report(isa, function, outcome)
     }

@@ -5,7 +5,7 @@
 use cranelift_entity::EntityRef;
 
 use super::fault::{Check, Decoded, Locate, block_count, decode, ensure, fail, name, name_within};
-use crate::analysis::{Cfg, Dominators};
+use crate::analysis::{Dominators, Flow, refill};
 use crate::ir::Block;
 use crate::machine::{Constant, Constraint, Effects, Function, Isa, Opcode, Operand, Origin, RegOperand, Role, VReg};
 use crate::regs::{Class, Units};
@@ -15,8 +15,6 @@ const NOT_YET: u32 = u32::MAX;
 
 #[derive(Debug, Default)]
 pub(super) struct Tables {
-    cfg: Cfg,
-    dominators: Dominators,
     /// The block that defines each value; the entry for one that needs no definition.
     defined_in: Vec<u32>,
     /// For each block, the block whose terminators have yet to name it.
@@ -24,32 +22,23 @@ pub(super) struct Tables {
 }
 
 impl Tables {
-    pub fn check(&mut self, isa: &Isa, function: &Function) -> Check {
-        self.check_graph(function)?;
+    pub fn check(&mut self, isa: &Isa, function: &Function, known: &Flow) -> Check {
+        let (count, mut own) = (check_edges(function)?, Flow::default());
+        let Flow { cfg, dominators } = if known.cfg.has_edges(&function.successors) {
+            known
+        } else {
+            own.compute(count, |block| &function.successors[block]);
+            &own
+        };
+        ensure!(cfg.order().len() == count, SUCCESSORS, "the entry does not reach every block");
+        refill(&mut self.awaited_by, count, NOT_YET);
         self.check_values(isa, function)?;
         let has_frame_pointer = function.frame.has_frame_pointer;
         let frame_pointer = if has_frame_pointer { isa.bank.units(isa.frame.frame_pointer) } else { Units::EMPTY };
         let nameable = isa.reserved_units | isa.state | frame_pointer;
-        let mut walk = Walk { isa, function, tables: self, nameable, block: Block::ENTRY, unwritten: Units::EMPTY };
+        let mut walk =
+            Walk { isa, function, dominators, tables: self, nameable, block: Block::ENTRY, unwritten: Units::EMPTY };
         function.blocks().try_for_each(|block| walk.block(block).in_block(block))
-    }
-
-    fn check_graph(&mut self, function: &Function) -> Check {
-        let count = block_count(function)?;
-        for block in function.blocks() {
-            let is_target = |next: &Block| (1..count).contains(&next.index());
-            ensure!(
-                function.successors[block].iter().all(is_target),
-                SUCCESSORS,
-                "{block} has an impossible successor"
-            );
-        }
-        self.cfg.compute(count, |block| &function.successors[block]);
-        ensure!(self.cfg.order().len() == count, SUCCESSORS, "the entry does not reach every block");
-        self.dominators.compute(&self.cfg);
-        self.awaited_by.clear();
-        self.awaited_by.resize(count, NOT_YET);
-        Ok(())
     }
 
     fn check_values(&mut self, isa: &Isa, function: &Function) -> Check {
@@ -68,7 +57,18 @@ impl Tables {
     }
 }
 
+/// Gives the number of blocks.
+fn check_edges(function: &Function) -> Check<usize> {
+    let count = block_count(function)?;
+    for block in function.blocks() {
+        let is_target = |next: &Block| (1..count).contains(&next.index());
+        ensure!(function.successors[block].iter().all(is_target), SUCCESSORS, "{block} has an impossible successor");
+    }
+    Ok(count)
+}
+
 struct Walk<'a> {
+    dominators: &'a Dominators,
     isa: &'a Isa,
     function: &'a Function,
     tables: &'a mut Tables,
@@ -180,8 +180,7 @@ impl Walk<'_> {
                         fail!(MALFORMED, "there is no value {vreg}")
                     };
                     if role == Role::Use && home != self.block.as_u32() && home != Block::ENTRY.as_u32() {
-                        let dominators = &self.tables.dominators;
-                        let dominates = home != NOT_YET && dominators.dominates(Block::from_u32(home), self.block);
+                        let dominates = home != NOT_YET && self.dominators.dominates(Block::from_u32(home), self.block);
                         ensure!(dominates, DOMINANCE, "{vreg} is not defined on every path to this use");
                     }
                     is_constrained |= constraint != Constraint::Any || !matches!(role, Role::Use | Role::Def);

@@ -4,7 +4,8 @@
 //! writes those of its definitions; an inserted one moves tokens about. A block starts with nothing but the
 //! allocator's claims for it, and every edge must deliver those: a phi's argument where the phi is claimed, and any
 //! other value as itself. By induction over a path the claims are true, so each block is walked once. A block
-//! whose only predecessor has just been walked needs no claims, and goes on with what that one left.
+//! whose only predecessor has just been walked needs no claims, and goes on with what that one left. Nor
+//! does a *passage*, which one edge leads to and which only jumps on: its own edge is checked along with that one.
 //!
 //! A copy from an earlier trip round a loop cannot pass for the current value. It would have to be claimed at the start
 //! of the block that defines the value, and the first path to arrive there has no such copy to deliver.
@@ -20,7 +21,7 @@ use super::snapshot::Snapshot;
 use super::stack::{Memory, StackMap, entry_offset};
 use crate::ir::Block;
 use crate::machine::{
-    Constant, Effects, Function, InstId, Isa, Location, Operand, Origin, Slot, SlotKind, VReg, VRegData,
+    Constant, Effects, Function, InstId, Isa, Location, Opcode, Operand, Origin, Slot, SlotKind, VReg, VRegData,
 };
 use crate::regs::{Allowed, Class, Reg, Units};
 
@@ -140,7 +141,9 @@ impl Tables {
 impl Walk<'_> {
     fn block(&mut self, block: Block) -> Check {
         let (isa, function, snapshot) = (self.isa, self.function, self.snapshot);
-        if !std::mem::take(&mut self.goes_on) {
+        let goes_on = std::mem::take(&mut self.goes_on);
+        let is_passed = !goes_on && self.beyond(block).is_some();
+        if !goes_on && !is_passed {
             self.enter(block)?;
         }
         let (mut originals, mut is_ending) = (snapshot.code[block].iter(), false);
@@ -160,7 +163,15 @@ impl Walk<'_> {
         if let Some(missing) = originals.next() {
             fail!(CHANGED, "{missing} is missing");
         }
-        self.leave(block)
+        if is_passed { Ok(()) } else { self.leave(block) }
+    }
+
+    /// The block that a passage leads to. That it has the jump that it had is checked in its turn.
+    #[inline]
+    fn beyond(&self, block: Block) -> Option<Block> {
+        let ([only], &[to]) = (&self.function.code[block], &self.snapshot.successors[block]) else { return None };
+        let is_jump = self.snapshot.insts.get(only.index()).is_some_and(|inst| inst.opcode == Opcode::JUMP);
+        (is_jump && self.tables.entrances[block.index()] == 1 && self.tables.entrances[to.index()] > 1).then_some(to)
     }
 
     fn leave(&mut self, block: Block) -> Check {
@@ -170,6 +181,8 @@ impl Walk<'_> {
             let is_sequel = next.index() == block.index() + 1 && self.tables.entrances[next.index()] == 1;
             if is_sequel && self.snapshot.phis(next).is_empty() {
                 self.goes_on = true;
+            } else if let Some(to) = self.beyond(next) {
+                self.edge(next, to, self.flow()).in_block(next)?;
             } else {
                 self.edge(block, next, self.flow())?;
             }

@@ -123,7 +123,7 @@ impl Unit {
                     offset
                 }));
                 let encoded = EncodedFunction { symbol, code, block_offsets, data: data.clone() };
-                (encoded, PrintedFunction { symbol, text, data: data.clone() })
+                (encoded, PrintedFunction { symbol, text, symbols: Vec::new(), data: data.clone() })
             })
             .unzip();
         let format =

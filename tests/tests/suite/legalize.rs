@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::fs;
 
+use affirm_backend::analysis::Flow;
 use affirm_backend::ir::{self, Align, Arch, Definition, Module, Op};
 use affirm_backend::legalize::{Atomics, Indexing, Legalizer, Native, Stepping};
 use affirm_backend::llvm;
@@ -62,7 +63,7 @@ fn legalized(module: &Module, native: &Native) -> Result<Module> {
     let (mut legalizer, mut legal) = (Legalizer::default(), module.clone());
     for (symbol, function) in module.defined_functions() {
         let name = &module.symbols[symbol].name;
-        let function = legalizer.run(module, function, native);
+        let function = legalizer.run(module, function, &flow_of(function), native);
         ir::verify(function, module).with_context(|| format!("@{name}"))?;
         ensure_legal(function, native).with_context(|| format!("@{name}"))?;
         legal.symbols[symbol].definition = Definition::Function(Box::new(function.clone()));
@@ -347,7 +348,7 @@ fn loops_make_ten_trips_and_cold_paths_are_rare() -> Result<()> {
     let module = llvm::read(text, Some(Arch::Arm))?;
     let mut legalizer = Legalizer::default();
     let (_, function) = module.defined_functions().next().context("no function")?;
-    let legal = legalizer.run(&module, function, &machine(Arch::Arm, 0)).clone();
+    let legal = legalizer.run(&module, function, &flow_of(function), &machine(Arch::Arm, 0)).clone();
     let frequencies = legalizer.frequencies();
     let ending_in = |op| legal.blocks.values().position(|block| block.insts.iter().any(|&value| legal[value].op == op));
     assert!(frequencies[ending_in(Op::Unreachable).context("no cold block")?] < 0.001);
@@ -381,4 +382,10 @@ fn the_corpus_legalises_to_legal_ir() -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn flow_of(function: &Function) -> Flow {
+    let mut flow = Flow::default();
+    flow.compute_ir(function);
+    flow
 }

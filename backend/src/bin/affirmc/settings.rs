@@ -70,14 +70,16 @@ impl Settings {
         let text =
             llvm::decode(bytes).map_err(|error| Failure::in_text(&error, name, &String::from_utf8_lossy(bytes)))?;
         let in_text = |error| Failure::in_text(&error, name, text);
-        // The process ends soon after, so the module is not worth taking apart.
-        let module = std::mem::ManuallyDrop::new(llvm::read(text, arch).map_err(in_text)?);
+        // The process ends soon after, so what is read is not worth taking apart.
+        let read = std::mem::ManuallyDrop::new(llvm::Text::open(text, arch).map_err(in_text)?);
+        let module = read.heads();
         times.add("read", start.elapsed());
 
-        let dumps = self.dumps.writer(input, text, &module);
+        let dumps = self.dumps.writer(input, text, module);
         let compiler = self.compiler(module.arch, dumps.as_ref())?;
         times.add("set-up", start.elapsed() - times.total());
-        let output = if product == Product::Assembly { compiler.assembly(&module) } else { compiler.object(&module) };
+        let output =
+            if product == Product::Assembly { compiler.assembly_from(&read) } else { compiler.object_from(&read) };
         dumps.iter().try_for_each(Writer::finish)?;
         let output = output.map_err(in_text)?;
         output.warnings.iter().for_each(|warning| complain(format_args!("warning: {warning}")));
@@ -92,7 +94,7 @@ impl Settings {
     }
 
     fn compiler<'a>(&self, arch: Arch, dumps: Option<&'a Writer<'_>>) -> Result<Compiler<'a>, Error> {
-        let mut compiler = Compiler::new(arch, &self.options)?.with_verified_input();
+        let mut compiler = Compiler::new(arch, &self.options)?;
         if let Some(dumps) = dumps {
             compiler = compiler.with_dumper(dumps);
         }

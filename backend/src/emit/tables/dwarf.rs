@@ -26,7 +26,7 @@ pub fn write(module: &Module, bodies: &[Body<'_>], empty: &Recorder) -> Result<V
     let (mut unit, mut ranges) = (Unit::new(module), Vec::new());
     for (position, body) in bodies.iter().enumerate() {
         let (data, annotations) = (&module.symbols[body.symbol], &body.data.annotations);
-        if let Some(source) = data.function().and_then(|function| function.source.as_deref()) {
+        if let Some(source) = annotations.source.as_deref() {
             unit.add_lines(position, annotations);
             let entry = unit.add_function(position, data, source, annotations);
             unit.add_inlines(position, entry, source, annotations);

@@ -66,7 +66,7 @@ pub fn fill_with_no_ops(isa: &Isa, function: &mut Function, out: &mut Vec<InstId
             }
             out.push(inst);
         }
-        function.code.replace(block, out.iter().copied());
+        function.code.replace(block, out);
     }
 }
 
@@ -143,7 +143,7 @@ impl Filler {
             function[slot].form = Form::Delayed;
             out.extend([slot, inst]);
         }
-        function.code.replace(block, out.iter().copied());
+        function.code.replace(block, out);
     }
 
     /// The block that the one at `place` runs into, if it does.
@@ -286,7 +286,7 @@ impl Filler {
             if let Some(rest) = rest {
                 buffer.clear();
                 buffer.extend_from_slice(&function.code[block]);
-                function.code.replace(block, buffer.drain(..1));
+                function.code.replace(block, buffer.drain(..1).as_slice());
                 function.code.set(rest, buffer.iter().copied());
                 let successors: SmallVec<[Block; 4]> = SmallVec::from_slice(&function.successors[block]);
                 function.successors.set(rest, successors);
@@ -303,7 +303,7 @@ impl Filler {
             successors.sort_unstable();
             successors.dedup();
             if !successors.is_empty() {
-                function.successors.replace(block, successors);
+                function.successors.replace(block, &successors);
             }
         }
     }

@@ -3,7 +3,7 @@
 //! A value that is used before it is defined has a number from [`FORWARD`] up, and a block is numbered by its first
 //! mention. One pass at the end replaces both, so the function holds no placeholder.
 
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -15,7 +15,6 @@ use super::symbol::BodyText;
 use super::{Parse, Parser, fail};
 use crate::ir::{
     Aggregate, AggregateId, Align, Block, BlockData, Extent, Function, Label, Op, Position, Span, Symbol, Type, Value,
-    Verifier,
 };
 
 const FORWARD: u32 = 1 << 31;
@@ -69,7 +68,8 @@ pub(super) struct Body<'t> {
     next_number: u32,
     forwards: Vec<Forward>,
     mentions: Vec<Mention>,
-    pub(super) blocks: Vec<BlockData>,
+    /// Empty lists of instructions, kept for their memory.
+    spare: Vec<Vec<Value>>,
     /// The instructions that go before all others.
     prelude: Vec<Value>,
     insts: Vec<Value>,
@@ -91,7 +91,6 @@ pub(super) struct Body<'t> {
     scratch: Option<(Value, u32)>,
     pub(super) arguments: Arguments,
     pub(super) operands: Vec<Value>,
-    verifier: Verifier,
 }
 
 impl<'t> Body<'t> {
@@ -296,8 +295,8 @@ impl<'t> Parser<'_, 't> {
         Ok(phi)
     }
 
-    /// Reads and verifies a body.
-    pub(super) fn body(&mut self, text: &BodyText<'t>) -> Parse<Function> {
+    /// Reads a body into [`Parser::function`].
+    pub(super) fn body(&mut self, text: &BodyText<'t>) -> Parse<()> {
         let module = &self.context.module;
         let Some(head) = module.symbols[text.symbol].function() else { return self.input.expected("a function") };
         self.begin(text, head)?;
@@ -306,11 +305,8 @@ impl<'t> Parser<'_, 't> {
             self.block()?;
             self.input.peek() != b'}'
         } {}
-        let mut function = self.finish(head)?;
-        self.body.verifier.run(&function, module).or_else(|flaw| {
-            let offset = flaw.value.and_then(|value| function.position(value).offset());
-            fail(offset.unwrap_or(text.start), format!("ill-formed IR: {} (rule `{}`)", flaw.detail, flaw.rule))
-        })?;
+        self.finish(head)?;
+        let function = &mut self.function;
         let reader = || SourceReader::new(&self.context.outline, &self.context.files);
         function.source = text.subprogram.and_then(|node| reader().read(node, &self.body.locations));
         function.attributes.stack_protector = match text.attributes.protection {
@@ -318,10 +314,10 @@ impl<'t> Parser<'_, 't> {
             Protection::Buffers => {
                 self.body.longest_buffer >= text.attributes.buffer_size.unwrap_or(DEFAULT_BUFFER_SIZE)
             }
-            Protection::Strong => self.body.has_array || takes_local_address(&function),
+            Protection::Strong => self.body.has_array || takes_local_address(function),
             Protection::Always => true,
         };
-        Ok(function)
+        Ok(())
     }
 
     fn begin(&mut self, text: &BodyText<'t>, head: &Function) -> Parse<()> {
@@ -336,7 +332,11 @@ impl<'t> Parser<'_, 't> {
         body.locations.clear();
         body.forwards.clear();
         body.mentions.clear();
-        body.blocks.clear();
+        for block in function.blocks.values_mut() {
+            block.insts.clear();
+            body.spare.push(std::mem::take(&mut block.insts));
+        }
+        function.blocks.clear();
         body.insts.clear();
         body.successors.clear();
         body.weights.clear();
@@ -358,14 +358,14 @@ impl<'t> Parser<'_, 't> {
         let name = if matches!(after.peek(), b'%' | b'#' | b'}') { None } else { Some(after.bare_local()?) };
         let name = self.body.defined_name(name.filter(|_| after.eat(b':')).inspect(|_| self.input = after));
         let mention = self.mention(name, offset)?;
-        if self.body.mentions[mention.index()].block.replace(Block::new(self.body.blocks.len())).is_some() {
+        if self.body.mentions[mention.index()].block.replace(self.function.blocks.next_key()).is_some() {
             return fail(offset, format!("the block {} is defined twice", shown(name)));
         }
         while !self.statement()? {}
-        let Body { insts, successors, weights, blocks, .. } = &mut self.body;
+        let Body { insts, successors, weights, spare, .. } = &mut self.body;
+        let insts = std::mem::replace(insts, spare.pop().unwrap_or_default());
         let (successors, weights) = (std::mem::take(successors), std::mem::take(weights));
-        blocks.push(BlockData { insts: insts.clone(), successors, weights });
-        insts.clear();
+        self.function.blocks.push(BlockData { insts, successors, weights });
         Ok(())
     }
 
@@ -391,37 +391,26 @@ impl<'t> Parser<'_, 't> {
         Ok(self.body.insts.last().is_some_and(|&last| self.op(last).is_terminator()))
     }
 
-    /// Resolves the forward references and copies the function out of the buffers.
-    fn finish(&mut self, head: &Function) -> Parse<Function> {
-        let (body, scratch) = (&mut self.body, &mut self.function);
+    /// Resolves the forward references and gives the function its head.
+    fn finish(&mut self, head: &Function) -> Parse<()> {
+        let (body, function) = (&mut self.body, &mut self.function);
         let missing_values = body.forwards.iter().filter(|forward| forward.value.is_none()).map(|f| f.offset);
         let missing_blocks = body.mentions.iter().filter(|mention| mention.block.is_none()).map(|m| m.offset);
         if let Some(offset) = missing_values.chain(missing_blocks).min() {
             return fail(offset, format!("{} is not defined", shown(self.input.at(offset).local()?)));
         }
-        let value = |&value: &Value| match value.as_u32().checked_sub(FORWARD) {
-            Some(index) => body.forwards[index as usize].value.unwrap_or(value),
-            None => value,
-        };
-        let block = |mention: &Block| body.mentions[mention.index()].block.unwrap_or(Block::ENTRY);
-        body.blocks.iter_mut().flat_map(|data| &mut data.successors).for_each(|to| *to = block(to));
-        body.blocks[0].insts.splice(..0, body.prelude.drain(..));
-        let labels: PrimaryMap<_, _> = scratch.labels.values().map(block).collect();
-        if labels.values().any(|&block| block == Block::ENTRY) {
+        for operand in function.operands.iter_mut().filter(|operand| operand.as_u32() >= FORWARD) {
+            *operand = body.forwards[(operand.as_u32() - FORWARD) as usize].value.unwrap_or(*operand);
+        }
+        let resolve = |block: &mut Block| *block = body.mentions[block.index()].block.unwrap_or(Block::ENTRY);
+        function.blocks.values_mut().for_each(|data| data.successors.iter_mut().for_each(resolve));
+        function.phi_blocks.iter_mut().chain(function.labels.values_mut()).for_each(resolve);
+        if function.labels.values().any(|&block| block == Block::ENTRY) {
             return fail(self.input.offset, "a `blockaddress` names the entry block of this function");
         }
-        Ok(Function {
-            values: scratch.values.clone(),
-            positions: scratch.positions.clone(),
-            blocks: body.blocks.drain(..).collect(),
-            operands: scratch.operands.iter().map(value).collect(),
-            phi_blocks: scratch.phi_blocks.iter().map(block).collect(),
-            words: scratch.words.clone(),
-            aggregates: scratch.aggregates.clone(),
-            signatures: scratch.signatures.clone(),
-            labels,
-            ..head.clone()
-        })
+        function.blocks[Block::ENTRY].insts.splice(..0, body.prelude.drain(..));
+        (function.signature, function.attributes) = (head.signature.clone(), head.attributes);
+        Ok(())
     }
 }
 

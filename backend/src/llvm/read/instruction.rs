@@ -327,7 +327,7 @@ impl Parser<'_, '_> {
         };
         self.body.has_array |= measure.has_array || has_count;
         self.body.longest_buffer = self.body.longest_buffer.max(if has_count { size } else { measure.longest_buffer });
-        if self.body.blocks.is_empty() {
+        if self.function.blocks.is_empty() {
             return Ok(self.emit(Op::Alloca(Extent { size, align }), Type::Ptr, &[]));
         }
         let bytes = self.scalar(Type::I32, size.into());

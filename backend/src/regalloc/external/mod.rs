@@ -42,7 +42,7 @@ pub struct ByGraph<C>(pub C);
 impl<C: Colour> Allocate for ByGraph<C> {
     fn allocate(&self, task: Task<'_>) -> Result<Allocation, String> {
         let (isa, mut passes, mut function) = (task.target.isa(), Allocator::default(), task.function.clone());
-        passes.analyse(isa, task.palette, &function);
+        passes.analyse(isa, task.palette, &function, &Default::default());
         self.plan(task, &mut passes).map_err(|failure| format!("the allocator `{}` {failure}", self.0.name()))?;
         let Allocator { cfg, next_uses, ranges, slots, plan, colourer, .. } = &mut passes;
         slots.run(isa, &mut function, next_uses, ranges);

@@ -63,7 +63,7 @@ fn load_cost(subject: Subject<'_>, vreg: VReg, block: Block) -> i64 {
 
 /// Tells which arguments can lie in the slots of a block's phis: those that have a slot to choose and die on the edge.
 fn can_share_slot(subject: Subject<'_>, block: Block) -> impl Fn(VReg) -> bool {
-    let live: FxHashSet<VReg> = subject.next_uses.live_in[block].iter().map(|live| live.0).collect();
+    let live: FxHashSet<VReg> = subject.next_uses.live_in(block).iter().map(|live| live.0).collect();
     move |vreg| subject.function.vregs[vreg].origin == Origin::Defined && !live.contains(&vreg)
 }
 

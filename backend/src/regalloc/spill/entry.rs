@@ -2,13 +2,13 @@
 
 use cranelift_entity::EntityRef;
 
-use super::Walk;
+use super::{Spiller, Walk};
 use crate::analysis::Loop;
 use crate::ir::Block;
 use crate::machine::{Function, VReg};
 use crate::regalloc::next_use::{DEAD, LOOP_EXIT};
 use crate::regalloc::palette::{Counts, Kind};
-use crate::regalloc::ranges::{Edge, Ranges, Start};
+use crate::regalloc::ranges::{Edge, Range, Ranges, Start};
 
 /// The share of the flow into a block that must bring a value in a register for the block to expect it there.
 const MOST: f32 = 0.7;
@@ -58,20 +58,25 @@ impl Walk<'_> {
     /// A block with one predecessor goes on with what that has in registers.
     fn inherit(&mut self, from: Block) {
         let (block, first) = (self.block, self.ranges.first_point(self.block));
-        let (exits, live_in) = (std::mem::take(&mut self.state.exits), std::mem::take(&mut self.next_uses.live_in));
-        exits[from].iter().for_each(|&id| self.value(self.ranges[id].vreg).next_use = DEAD);
-        live_in[block].iter().for_each(|&(vreg, distance)| self.value(vreg).next_use = distance);
-        for &id in &exits[from] {
-            let (vreg, in_memory) = (self.ranges[id].vreg, self.ranges[id].in_memory);
-            let next_use = self.value(vreg).next_use;
-            if next_use != DEAD {
-                self.admit(vreg, Start::Entry, first, next_use, in_memory);
+        let Spiller { values, resident, exits, sources, .. } = self.state;
+        let (values, exits, all) = (&mut values[..], &exits[from], &mut self.ranges.all);
+        exits.iter().for_each(|&id| values[all[id].vreg.index()].next_use = DEAD);
+        self.next_uses.live_in(block).iter().for_each(|&(vreg, distance)| values[vreg.index()].next_use = distance);
+        sources.clear();
+        for &id in exits {
+            let source = all[id];
+            let value = &mut values[source.vreg.index()];
+            if value.next_use != DEAD {
+                let (class, start) = (self.function.vregs[source.vreg].class, Start::Entry);
+                let range =
+                    Range { block, first, last: first, start, is_needed: false, stores: false, class, ..source };
+                value.range = Some(all.push(range));
+                resident.push(source.vreg);
+                sources.push(Some(id));
+                self.counts[source.kind] += 1;
             }
         }
-        let (all, values) = (&self.ranges.all, &self.state.values);
-        let sources = exits[from].iter().filter(|&&id| values[all[id].vreg.index()].range.is_some());
-        self.ranges.edges.set(Edge::between(self.function, from, block), sources.map(|&id| Some(id)));
-        (self.state.exits, self.next_uses.live_in) = (exits, live_in);
+        self.ranges.edges.set(Edge::between(self.function, from, block), sources.iter().copied());
     }
 
     fn list_candidates(&mut self) {
@@ -94,6 +99,7 @@ impl Walk<'_> {
                 is_chosen: false,
             }
         };
+        let is_header = self.loops.headed_by(self.block).is_some();
         state.candidates.clear();
         let phis = function.phis(self.block).map_or(0..0, |phis| function[phis].operands.range());
         for (index, at) in phis.enumerate() {
@@ -114,9 +120,9 @@ impl Walk<'_> {
             value.arrivals += frequency(range.block);
             value.arrives_unstored |= !range.in_memory;
         }
-        for &(vreg, distance) in &self.next_uses.live_in[self.block] {
+        for &(vreg, distance) in self.next_uses.live_in(self.block) {
             let value = &state.values[vreg.index()];
-            if value.arrivals > 0.0 || self.loops.headed_by(self.block).is_some() {
+            if value.arrivals > 0.0 || is_header {
                 state.candidates.push(candidate(vreg, None, distance, value.arrivals, !value.arrives_unstored));
             }
         }
@@ -167,7 +173,7 @@ impl Walk<'_> {
     /// never needs.
     fn choose_for_loop(&mut self, id: Loop) {
         let is_used = |candidate: &Candidate| candidate.distance < LOOP_EXIT;
-        let super::Spiller { candidates, reviews, .. } = self.state;
+        let Spiller { candidates, reviews, .. } = self.state;
         let passing =
             candidates.iter().filter(|it| !is_used(it)).fold(Counts::default(), |all, it| all.and_one(it.kind));
         candidates.iter_mut().for_each(|candidate| candidate.is_admitted = reviews.admits(id, candidate.vreg));

@@ -57,7 +57,7 @@ impl Row {
     const HEADS: [&str; 8] = ["ms", "spills", "reloads", "copies", "mean peak", "frame bytes", "stalls", "code bytes"];
 
     fn add(&mut self, module: &Module, options: &Options) -> Result<(), Error> {
-        let compiler = || Compiler::new(module.arch, options).map(Compiler::with_verified_input);
+        let compiler = || Compiler::new(module.arch, options);
         let measured = compiler()?.with_statistics().object(module)?;
         self.time += compiler()?.with_timing().object(module)?.times.total();
         self.statistics += measured.statistics;

@@ -139,7 +139,11 @@ impl Listing {
         let (code, lines) = self.encode_and_print(Names::new(&self.module, symbol), &block_offsets);
 
         let text = lines.iter().map(|(_, line)| line.as_str()).collect();
-        let assembly = emit::assembly(&self.module, format, vec![PrintedFunction { symbol, text, data: data.clone() }]);
+        let assembly = emit::assembly(
+            &self.module,
+            format,
+            vec![PrintedFunction { symbol, text, symbols: self.module.symbols.keys().collect(), data: data.clone() }],
+        );
         let directory = tempfile::tempdir().unwrap();
         let source = directory.path().join("listing.s");
         fs::write(&source, assembly.unwrap()).unwrap();

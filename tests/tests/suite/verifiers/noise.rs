@@ -99,10 +99,10 @@ fn damaged_code_gives_a_fault_that_can_be_shown_and_never_a_panic() {
         let (stages, allowed) = (recorder.0.into_inner().unwrap(), Allowed::new(&isa.bank, &[], &[]).unwrap());
         let (mut verifier, offsets) = (Verifier::default(), block_offsets(target, &stages[stages.len() - 1].1));
         let mut verify = |stage, function: &Function| -> Result<(), Fault> {
-            verifier.ssa(isa, &stages[0].1).expect("the selected code is right");
+            verifier.ssa(isa, &stages[0].1, &Default::default()).expect("the selected code is right");
             verifier.remember(&stages[0].1);
             match stage {
-                "prepared" => verifier.ssa(isa, function),
+                "prepared" => verifier.ssa(isa, function, &Default::default()),
                 "regalloc" => verifier.allocation(isa, &allowed, function),
                 "frame" => verifier.frame(isa, &allowed, function),
                 _ => verifier.finished(target, function, &offsets),
