@@ -137,7 +137,12 @@ fn compute<F: Float>(op: Op, ty: Type, from: Type, operands: &[&[Cell]]) -> Opti
         Op::Binary(BinaryOp::FAdd, _) => binary(|a, b| (a + b).value),
         Op::Binary(BinaryOp::FSub, _) => binary(|a, b| (a - b).value),
         Op::Binary(BinaryOp::FMul, _) => binary(product),
-        Op::Binary(BinaryOp::FDiv, _) => binary(|a, b| (a / b).value),
+        Op::Binary(BinaryOp::FDiv, _) => {
+            // A compiler may multiply by an exact inverse, and a `ppc_fp128` product keeps bits that a quotient drops.
+            let quotient = binary(|a, b| (a / b).value);
+            let scaled = binary(|a, b| b.get_exact_inverse().map_or((a / b).value, |inverse| product(a, inverse)));
+            quotient.iter().zip(scaled).map(|(quotient, scaled)| quotient.either(scaled)).collect()
+        }
         Op::Binary(BinaryOp::FRem, _) => binary(|a, b| a.c_fmod(b).value),
         Op::Binary(BinaryOp::Minimum, _) => binary(F::minimum),
         Op::Binary(BinaryOp::Maximum, _) => binary(F::maximum),

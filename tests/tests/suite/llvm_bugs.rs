@@ -11,12 +11,14 @@ use affirm_oracle::judge::Judge;
 use affirm_tests::toolchain::{Toolchain, llc, output};
 
 /// Each case in `tests/llvm-bugs`, with C's declaration of its function and what holds if the code is right.
-const BUGS: [(&str, &str, &str); 10] = [
+const BUGS: [(&str, &str, &str); 13] = [
     ("arm-byval-size", "struct s { int a, b; }; short f(struct s, short)", "f((struct s){1, 2}, 7) == 7"),
     ("arm-neon-denormal", "int f(int)", "f(1) == 2"),
     ("ia32-musttail-byval", "struct s { int a[8]; } s; int f(struct s, struct s *)", "f(s, &s) == 7"),
     ("ia32-musttail-i1", "int first(int a, int b) { return a; } int f(int, int)", "f(-1, 0) == 0"),
     ("mipsel-atomic-max", "int f(int)", "f(0xc2e802d6) == 726"),
+    ("ppc32-add-carry", "int f(int)", "f(0) == 0x1f46f4"),
+    ("ppc32-atomic-umax", "int f(int)", "f(252) == 252"),
     (
         "ppc32-byval-alloca",
         "struct s { long long a; } s = {77}, seen; void before() {} void take(struct s s) { seen = s; } void f(void *, int)",
@@ -30,6 +32,7 @@ const BUGS: [(&str, &str, &str); 10] = [
         "g(1) == 8",
     ),
     ("ppc32-minimum", "double f(double)", "f(-1) == -1"),
+    ("ppc32-shift-compare", "int f(int)", "f(-11) == 0"),
 ];
 
 #[test]

@@ -68,7 +68,9 @@ fn solve(arch: Arch, registers: &str, text: &str) -> (Outcome, i64) {
     let (target, strategy, palette) =
         (compiler.target, &compiler.strategy, compiler.palette(Features::default(), false));
     let (statistics, clock) = (&mut Statistics::default(), &mut Clock::default());
-    passes.spill(Context { target, palette, strategy, statistics, clock }, function).unwrap();
+    passes
+        .spill(Context { target, palette, strategy, statistics, clock, known: &Default::default() }, function)
+        .unwrap();
     let (subject, ranges, _, plan) = passes.parts(isa, palette, function);
     plan.compute(isa, palette, function, ranges, Coalesce::Heuristic);
 
