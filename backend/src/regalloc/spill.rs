@@ -122,14 +122,16 @@ impl Walk<'_> {
         let start = self.ranges.all.len() as u32;
         self.choose_entries();
         self.ranges.entries.push(Span { start, len: self.ranges.all.len() as u32 - start });
-        let mut read = self.ranges.read_point(block, 0);
+        // Fixed results may arrive in registers that are not allowed, and then the next instruction must make room.
+        let (mut read, mut may_be_overfull) = (self.ranges.read_point(block, 0), false);
         for (position, at) in (0..).zip(self.function.code.span(block).range()) {
             self.position = position;
             let inst = self.function.code.items()[at];
             match self.function[inst].opcode {
                 Opcode::PHIS => {}
-                Opcode::JUMP => self.pass_arguments(inst),
-                _ => self.instruction(inst, read),
+                Opcode::JUMP if self.function[inst].operands.len > 1 => self.pass_arguments(inst),
+                Opcode::JUMP if !may_be_overfull => self.note_demand(),
+                _ => may_be_overfull = self.instruction(inst, read, may_be_overfull),
             }
             read += 2;
         }
@@ -212,14 +214,15 @@ impl Walk<'_> {
         ((distance as f32 + 1.0) / cost).to_bits()
     }
 
-    fn instruction(&mut self, inst: InstId, read: u32) {
+    /// Walks over an instruction, and tells whether it writes registers of its own choice.
+    fn instruction(&mut self, inst: InstId, read: u32, may_be_overfull: bool) -> bool {
         let row = self.isa.row(self.function[inst].opcode);
         if row.info.effects.any(Effects::COMMUTES) {
             self.commute(inst);
         }
         let span = self.function[inst].operands;
         let demand = self.read_operands(span, row.writes - self.isa.state, read);
-        if demand.is_tight {
+        if demand.is_tight || may_be_overfull {
             self.release_dying(|value| value.pinned_at != read);
             self.make_room(demand.early, demand.blocked_at_read, read);
         }
@@ -238,6 +241,7 @@ impl Walk<'_> {
         }
         (demand.defs.0..demand.defs.1 + 1).for_each(|at| self.define(span, at, read));
         self.note_demand();
+        !demand.blocked_at_write.is_empty()
     }
 
     /// Notes if the block holds more words than the caller-saved registers do.
@@ -379,11 +383,7 @@ impl Walk<'_> {
 
     /// Notes which arguments of a jump are in registers. Whether they are needed there depends on the phis.
     fn pass_arguments(&mut self, jump: InstId) {
-        let span = self.function[jump].operands;
-        if span.len == 1 {
-            return self.note_demand();
-        }
-        for at in span.range() {
+        for at in self.function[jump].operands.range() {
             let Some(&RegOperand { vreg, .. }) = self.function.operands[at].value() else { continue };
             if self.function.constant(vreg).is_none() {
                 self.ranges.of_operand[at] = self.value(vreg).range;

@@ -68,7 +68,7 @@ pub struct Assignment {
     pub stores_downwards: bool,
     /// Whether the arguments take every register that could hold the target of an indirect tail call.
     pub leaves_no_tail_register: bool,
-    /// Whether a vector is packed into registers.
+    /// Whether a vector is packed into registers, whose lanes are then all received, needed or not.
     pub has_vectors: bool,
     /// How many integer and float argument registers are taken, in the target's own counting.
     pub registers_taken: [u32; 2],

@@ -35,6 +35,13 @@ impl Selection<'_> {
         self.position = self.ir.position(self.ir[self.block].insts[0]);
         let ir = self.ir;
         self.assign(&ir.signature, &mut own)?;
+        let mut next = 0;
+        self.tables.first_parts.clear();
+        self.tables.first_parts.push(next);
+        for param in &ir.signature.params {
+            ir.for_each_part(param.ty, &mut |_| next += 1);
+            self.tables.first_parts.push(next);
+        }
         self.tables.own = own;
         Ok(())
     }
@@ -135,23 +142,20 @@ impl Selection<'_> {
 
     pub(super) fn select_entry(&mut self) -> Result<(), Error> {
         let (ir, rules, start) = (self.ir, self.rules, self.tables.emitted.len());
-        let mut next = 0;
-        for (index, param) in ir.signature.params.iter().enumerate() {
-            let (first, vreg) = (next, self.facts(ir.param(index)).vreg);
-            ir.for_each_part(param.ty, &mut |_| next += 1);
+        for index in 0..ir.signature.params.len() {
+            let (vreg, [first, next]) =
+                (self.facts(ir.param(index)).vreg, [index, index + 1].map(|index| self.tables.first_parts[index]));
             for part in (first..next).filter(|_| vreg != VReg::NONE) {
                 let is_replaced = self.tables.replaced.get(part) == Some(&true);
                 let (placement, part) = (self.tables.own.arguments[part], VReg::new(vreg.index() + part - first));
-                if let Placement::Bytes { regs, offset } = placement {
-                    let (slot, offset) = self.byval_home(param.passing, 4 * regs.len() as u32, offset);
+                if let (Placement::Bytes { regs, .. }, Some(Constant::Frame(slot, offset))) =
+                    (placement, self.function.constant(part))
+                {
                     for (offset, &reg) in (offset..).step_by(4).zip(regs) {
                         let word = self.incoming(reg, self.isa.classes.word);
                         rules.store(self, word, Base::Slot(slot), offset);
                     }
-                    let address = self.frame_address(slot, offset);
-                    self.alias(part, address);
-                } else if self.is_needed(part) || self.tables.own.has_vectors || matches!(placement, Placement::Lane(_))
-                {
+                } else if self.is_needed(part) || self.tables.own.has_vectors {
                     let mut receive = if is_replaced { Selection::receive_at_once } else { Selection::receive };
                     self.collect(part, placement, &mut receive);
                 }
@@ -165,18 +169,26 @@ impl Selection<'_> {
         Ok(())
     }
 
-    /// Where a `byval` parameter lies, of which `head` bytes arrive in registers and any others at `offset`.
-    fn byval_home(&mut self, passing: Passing, head: u32, offset: u32) -> (Slot, i32) {
-        match passing {
-            Passing::Copy(extent) if head != 0 && extent.size <= head => {
-                let align = extent.align.clamp(Align::WORD, self.isa.frame.stack_align);
-                (self.function.add_slot(SlotKind::Local, Extent { size: head, align }), 0)
-            }
-            _ => {
-                self.reserve_argument_prefix(head.saturating_sub(offset));
-                (Slot::INCOMING, offset as i32 - head as i32)
-            }
+    /// For a `byval` parameter that is not passed by address: its extent, how many of its bytes arrive in registers,
+    /// and the offset of any others.
+    pub(super) fn passed_bytes(&self, index: u32) -> Option<(Extent, u32, u32)> {
+        let Passing::Copy(extent) = self.ir.signature.params[index as usize].passing else { return None };
+        match self.tables.own.arguments[self.tables.first_parts[index as usize]] {
+            Placement::Bytes { regs, offset } => Some((extent, 4 * regs.len() as u32, offset)),
+            _ => None,
         }
+    }
+
+    /// Gives such a parameter its place in the frame.
+    pub(super) fn byval_home(&mut self, index: u32) -> Option<Constant> {
+        let (extent, head, offset) = self.passed_bytes(index)?;
+        Some(if head != 0 && extent.size <= head {
+            let align = extent.align.clamp(Align::WORD, self.isa.frame.stack_align);
+            Constant::Frame(self.function.add_slot(SlotKind::Local, Extent { size: head, align }), 0)
+        } else {
+            self.reserve_argument_prefix(head.saturating_sub(offset));
+            Constant::Frame(Slot::INCOMING, offset as i32 - head as i32)
+        })
     }
 
     /// Makes sure that the function owns that many bytes directly below its stack arguments.

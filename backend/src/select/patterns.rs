@@ -128,10 +128,13 @@ impl<'a> Selection<'a> {
             Op::Routine(index) => (Referent::Routine(self.ir.routines[index as usize]), 0),
             _ => {
                 let (base, offset) = self.with_constant(value, BinaryOp::Add).unwrap_or((value, 0));
-                let Op::Alloca(_) = self.op(base) else { return None };
-                let vreg = self.result(base);
-                let Some(Constant::Frame(slot, _)) = self.function.constant(vreg) else { return None };
-                return Some(Constant::Frame(slot, offset));
+                let vreg = match self.op(base) {
+                    Op::Alloca(_) => self.result(base),
+                    Op::Param(index) if self.passed_bytes(index).is_some() => self.result(base),
+                    _ => return None,
+                };
+                let Some(Constant::Frame(slot, start)) = self.function.constant(vreg) else { return None };
+                return Some(Constant::Frame(slot, start.wrapping_add(offset)));
             }
         };
         Some(Constant::Address(self.referent(referent), addend, 0))

@@ -51,6 +51,8 @@ pub(super) struct Tables {
     pub emitted: Vec<InstId>,
     /// Where the function's own arguments and result are.
     pub own: Assignment,
+    /// For each parameter and the end, how many parts come before it.
+    pub first_parts: Vec<usize>,
     /// For each part of its arguments, whether a `musttail` call overwrites its place; empty if none does.
     pub replaced: Vec<bool>,
     pub call: Assignment,
@@ -218,6 +220,7 @@ impl<'a> Selection<'a> {
                 let slot = self.function.add_slot(SlotKind::Local, extent);
                 self.constant(classes.word, Constant::Frame(slot, 0))
             }
+            Op::Param(index) if let Some(home) = self.byval_home(index) => self.constant(classes.word, home),
             _ if matches!(ty, Type::Vector(..)) && !matches!(op, Op::Param(_) | Op::Call(..)) => {
                 self.temporary(classes.of(ty))
             }

@@ -17,7 +17,7 @@ use crate::judge::{Fault, FaultKind};
 use crate::worker::{Setup, Worker};
 
 /// Wrong code looks alike whatever its cause, so this many cases of it are reduced, to be told apart by what is left.
-const WRONG_CODE_SAMPLES: u64 = 4;
+const WRONG_CODE_SAMPLES: u64 = 16;
 
 /// A case that failed.
 pub(super) struct Sighting {
@@ -167,7 +167,7 @@ impl Finding {
     }
 
     /// Whether [`Finding::cases`] counts the same cases for both.
-    pub(super) fn counts_with(&self, other: &Finding) -> bool {
+    pub fn counts_with(&self, other: &Finding) -> bool {
         identity(self.target, &self.fault) == identity(other.target, &other.fault)
     }
 }

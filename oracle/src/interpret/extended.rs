@@ -123,6 +123,12 @@ fn square_root(a: X87DoubleExtended) -> X87DoubleExtended {
     X87DoubleExtended::from_u128(root + u128::from(square - root * root > root)).value.scalbn(half)
 }
 
+/// The library's `ppc_fp128` sum of two zeros takes the sign of one alone.
+fn sum<F: Float>(a: F, b: F) -> F {
+    let sum = (a + b).value;
+    if sum.is_zero() && a.is_negative() != b.is_negative() { F::ZERO } else { sum }
+}
+
 /// The library's `ppc_fp128` product of a zero or an infinity takes the sign of that factor alone.
 fn product<F: Float>(a: F, b: F) -> F {
     let product = (a * b).value;
@@ -134,8 +140,8 @@ fn compute<F: Float>(op: Op, ty: Type, from: Type, operands: &[&[Cell]]) -> Opti
     let binary = |operation: fn(F, F) -> F| encode(ty, number(0).zip(number(1)).map(|(a, b)| operation(a, b)));
     let rounded = |mode| encode(ty, number(0).map(|a| a.round_to_integral(mode).value));
     Some(match op {
-        Op::Binary(BinaryOp::FAdd, _) => binary(|a, b| (a + b).value),
-        Op::Binary(BinaryOp::FSub, _) => binary(|a, b| (a - b).value),
+        Op::Binary(BinaryOp::FAdd, _) => binary(sum),
+        Op::Binary(BinaryOp::FSub, _) => binary(|a, b| sum(a, -b)),
         Op::Binary(BinaryOp::FMul, _) => binary(product),
         Op::Binary(BinaryOp::FDiv, _) => {
             // A compiler may multiply by an exact inverse, and a `ppc_fp128` product keeps bits that a quotient drops.
@@ -158,7 +164,7 @@ fn compute<F: Float>(op: Op, ty: Type, from: Type, operands: &[&[Cell]]) -> Opti
         Op::Ternary(op) => {
             let numbers = number(0).zip(number(1)).zip(number(2));
             let fused = encode(ty, numbers.map(|((a, b), c)| a.mul_add(b, c).value));
-            let separate = encode(ty, numbers.map(|((a, b), c)| (product(a, b) + c).value));
+            let separate = encode(ty, numbers.map(|((a, b), c)| sum(product(a, b), c)));
             if op == affirm_backend::ir::TernaryOp::Fma || fused == separate { fused } else { unknown_cells(ty) }
         }
         Op::FCmp(condition) => match number(0).zip(number(1)) {

@@ -384,7 +384,7 @@ fn the_corpus_legalises_to_legal_ir() -> Result<()> {
     Ok(())
 }
 
-fn flow_of(function: &Function) -> Flow {
+fn flow_of(function: &ir::Function) -> Flow {
     let mut flow = Flow::default();
     flow.compute_ir(function);
     flow

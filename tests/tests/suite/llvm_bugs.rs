@@ -1,17 +1,19 @@
-//! The wrong code that campaigns have found in llc 19 is wrong without the oracle too: called by gcc's code under
+//! The wrong code that campaigns have found in llc is wrong without the oracle too: called by gcc's code under
 //! qemu-user, where the built-in compiler's is right.
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use affirm_backend::llvm;
 use affirm_oracle::case::Case;
 use affirm_oracle::compare::{Oracle, Verdict};
 use affirm_oracle::judge::Judge;
-use affirm_tests::toolchain::{Toolchain, llc, output};
+use affirm_tests::toolchain::{Toolchain, output};
 
 /// Each case in `tests/llvm-bugs`, with C's declaration of its function and what holds if the code is right.
-const BUGS: [(&str, &str, &str); 13] = [
+/// A name ends in 22 if llc 19 is right.
+const BUGS: [(&str, &str, &str); 14] = [
     ("arm-byval-size", "struct s { int a, b; }; short f(struct s, short)", "f((struct s){1, 2}, 7) == 7"),
     ("arm-neon-denormal", "int f(int)", "f(1) == 2"),
     ("ia32-musttail-byval", "struct s { int a[8]; } s; int f(struct s, struct s *)", "f(s, &s) == 7"),
@@ -24,6 +26,7 @@ const BUGS: [(&str, &str, &str); 13] = [
         "struct s { long long a; } s = {77}, seen; void before() {} void take(struct s s) { seen = s; } void f(void *, int)",
         "(f(&s, 80), seen.a == 77)",
     ),
+    ("ppc32-copysign-22", "int f(int)", "f(1) == -1"),
     ("ppc32-i1-on-stack", "typedef long long l; int f(l, l, l, l, int)", "f(0, 0, 0, 0, -1) == 1"),
     ("ppc32-i1-to-float", "float f(_Bool)", "f(1) == -1"),
     (
@@ -53,7 +56,8 @@ fn qemu_confirms_each_bug() {
         };
         fs::write(&object, Judge::default().compile(&case).unwrap()).unwrap();
         assert_eq!(is_right(), (true, true), "{name}, by the built-in compiler");
-        output(llc("-O2").arg(&path).arg("-o").arg(&object)).unwrap();
+        let mut llc = Command::new(if name.ends_with("-22") { "llc-22" } else { "llc-19" });
+        output(llc.args(["-filetype=obj", "-relocation-model=static", "-o"]).args([&object, &path])).unwrap();
         assert_eq!(is_right(), (false, false), "{name}, by llc");
     }
 }

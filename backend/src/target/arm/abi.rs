@@ -114,6 +114,7 @@ impl Cursor<'_> {
         let (total, unit) = (each * vectors.len() as u32, each.min(2));
         let run = if is_block { total } else { unit };
         let start = self.placements(out).len();
+        out.has_vectors = true;
         for _ in 0..total / run {
             match self.uses_vfp {
                 true => self.float_run(Type::F64, run, unit, out),

@@ -84,9 +84,12 @@ fn summarize_cases(report: &Report) {
         let (cases, seed, target) = (obstacle.cases, obstacle.seed, obstacle.target);
         say(format_args!("inconclusive: {cases} x {reason}, as seed {seed} on {target}: {}", obstacle.detail));
     }
-    for finding in &report.findings {
-        let (cases, target, title) = (finding.cases, finding.target, &finding.fault.title);
-        say(format_args!("failed: {cases} x {title}, as {} on {target}", finding.file.display()));
+    let mut findings: Vec<_> = report.findings.iter().collect();
+    while let Some(&first) = findings.first() {
+        let alike = findings.extract_if(.., |finding| finding.counts_with(first));
+        let files: Vec<_> = alike.map(|finding| finding.file.to_string_lossy()).collect();
+        let (cases, target, title) = (first.cases, first.target, &first.fault.title);
+        say(format_args!("failed: {cases} x {title}, as {} on {target}", files.join(", ")));
     }
     let samples = &report.peak_memory_kib_after;
     let earlier = samples.iter().skip(samples.len().saturating_sub(4));

@@ -230,7 +230,7 @@ impl Code<'_> {
             Kind::SwapDependent | Kind::SwapAccesses => code.swap(site.index, site.index + 1),
             _ => _ = code.remove(site.index),
         }
-        self.function.code.replace(site.block, code);
+        self.function.code.replace(site.block, &code);
         Some(())
     }
 }
