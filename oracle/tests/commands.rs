@@ -229,6 +229,16 @@ fn a_failure_in_several_shards_is_reported_once() {
 }
 
 #[test]
+fn what_is_avoided_is_not_generated() {
+    let desk = Desk::with("");
+    let loads = |seed, avoid| desk.run(&format!("gen --seed {seed} --target arm {avoid}"), 0).contains("= load i32");
+    assert!((1..=6).any(|seed| loads(seed, "")));
+    assert!(!(1..=6).any(|seed| loads(seed, "--avoid nothing --avoid '= load i(8|32)'")));
+    desk.says("gen --seed 1 --avoid '('", 2, "unclosed group");
+    assert_eq!(desk.fuzz("--cases 2 --avoid define", 3)["agreed"], 0);
+}
+
+#[test]
 fn the_start_of_the_sweep_agrees() {
     Desk::with("").says("fuzz --sweep --cases 3900 --shard 1/13", 0, "all            300       300");
 }

@@ -113,6 +113,11 @@ impl Program {
         files_in(&ir, "ll")
     }
 
+    /// Writes the whole program as one module.
+    pub fn join(&self, arch: Arch, module: &Path) -> Result<()> {
+        output(Command::new("llvm-link-19").arg("-S").args(self.ir(arch)?).arg("-o").arg(module)).map(drop)
+    }
+
     /// Writes the IR of a driver that gives the program other work than is measured, and the file that it reads.
     pub fn trainer(&self, arch: Arch, ir: &Path, input: &Path) -> Result<()> {
         let (sources, driver) = (self.fetch()?, directory().join(format!("training/{}.c", self.name)));

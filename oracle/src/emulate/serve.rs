@@ -146,10 +146,10 @@ impl<'a> Session<'a> {
             self.signature(callee, expected).ok_or_else(|| self.fault(FailureKind::Crash, "a call of data"))?;
         let mut call =
             Call { arguments: Cursor::for_signature(arch, resume.stack_pointer, signature)?, session: self, resume };
-        let (mut observed, mut result_memory) = (Vec::new(), None);
+        let (mut observed, mut result_memory) = (Vec::with_capacity(signature.params.len()), None);
         for param in &signature.params {
             match param.passing {
-                Passing::Value => observed.extend(call.session.take_value(&mut call.arguments, function, param)?),
+                Passing::Value => call.session.take_value(&mut call.arguments, function, param, &mut observed)?,
                 Passing::Copy(extent) => observed.extend(call.content(extent)?),
                 Passing::Result(extent) => result_memory = Some((call.cell(Type::Ptr)?, extent.size)),
             }

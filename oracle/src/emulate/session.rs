@@ -219,9 +219,18 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Takes the scalars of one argument or result from their homes.
-    pub fn take_value(&self, cursor: &mut Cursor, function: &Function, param: &Param) -> Outcome<Vec<Scalar>> {
-        cursor.begin(function, param)?.into_iter().map(|ty| self.cpu.take(cursor, &Param { ty, ..*param })).collect()
+    /// Takes the scalars of one argument or result from their homes, and adds them to `out`.
+    pub fn take_value(
+        &self,
+        cursor: &mut Cursor,
+        function: &Function,
+        param: &Param,
+        out: &mut Vec<Scalar>,
+    ) -> Outcome<()> {
+        for ty in cursor.begin(function, param)? {
+            out.push(self.cpu.take(cursor, &Param { ty, ..*param })?);
+        }
+        Ok(())
     }
 
     /// Passes a `byval` argument. A copy in the caller's frame goes below `copies`.
@@ -257,8 +266,8 @@ impl Session<'_> {
             );
             return Err(self.fault(FailureKind::CallerFrame, &what));
         }
-        let mut results = entry.arguments.results();
-        let values = self.take_value(&mut results, function, &function.signature.result)?;
+        let (mut results, mut values) = (entry.arguments.results(), Vec::new());
+        self.take_value(&mut results, function, &function.signature.result, &mut values)?;
         self.check_x87(results.float_count(), "on return")?;
         if let Some(address) = entry.result_address.filter(|_| returns_result_address(self.cpu.arch))
             && self.cpu.take(&mut results, &Param::new(Type::Ptr))?.bits() != Some(address.into())
@@ -299,7 +308,9 @@ fn changed_rows(before: &[u8], after: &[u8]) -> Range<usize> {
     if before == after {
         return 0..0;
     }
-    let rows = || before.chunks(ROW).zip(after.chunks(ROW));
-    let (first, last) = (rows().position(|(a, b)| a != b), rows().rposition(|(a, b)| a != b));
+    let ((before, old_rest), (after, new_rest)) = (before.as_chunks::<ROW>(), after.as_chunks::<ROW>());
+    let rows = || before.iter().zip(after);
+    let rest = (old_rest != new_rest).then_some(before.len());
+    let (first, last) = (rows().position(|(a, b)| a != b).or(rest), rest.or_else(|| rows().rposition(|(a, b)| a != b)));
     first.zip(last).map_or(0..0, |(first, last)| ROW * first..ROW * last + 1)
 }

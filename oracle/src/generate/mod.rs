@@ -75,7 +75,7 @@ pub struct Mix {
     pub flags: Option<Flags>,
     /// Whether a seed is the number of a case of the [`sweep`], and nothing is drawn.
     pub sweep: bool,
-    /// No program has a line that matches one of these.
+    /// No program has IR that matches one of these.
     pub avoided: Vec<Pattern>,
 }
 

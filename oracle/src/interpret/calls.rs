@@ -100,7 +100,7 @@ impl<'a> Run<'a> {
     /// Returns from the running function. The outermost return ends the run.
     pub fn leave(&mut self, result: Option<Value>) -> Outcome<Option<Ending>> {
         let ending = (self.frames.len() == 1)
-            .then(|| Ending::Returned(result.map_or_else(Vec::new, |value| self.observed(value))));
+            .then(|| Ending::Returned(result.map_or_else(Vec::new, |value| self.observed(value).collect())));
         let cells: Cells = result.map(|value| self.operand(value).cells.into()).unwrap_or_default();
         self.pop_frame()?;
         if ending.is_none() {
@@ -117,11 +117,11 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn observed(&self, value: Value) -> Vec<Scalar> {
+    fn observed(&self, value: Value) -> impl Iterator<Item = Scalar> {
         let operand = self.operand(value);
         let scalar =
             |(ty, cells): (Type, &[Cell])| Scalar { target: self.describe(cells[0]), ..Scalar::new(ty, cells) };
-        scalars(self.body().function, operand.ty, operand.cells).map(scalar).collect()
+        scalars(self.body().function, operand.ty, operand.cells).map(scalar)
     }
 
     /// What an address points at, if that has a name.
@@ -209,7 +209,7 @@ impl<'a> Run<'a> {
     fn record(&mut self, callee: Symbol, id: SignatureId, arguments: &'a [Value]) -> Outcome<()> {
         let (caller, callee) = (self.body(), self.program.module.symbols[callee].name.clone());
         let signature = &caller.function.signatures[id];
-        let (mut observed, mut result_memory) = (Vec::new(), None);
+        let (mut observed, mut result_memory) = (Vec::with_capacity(arguments.len()), None);
         for (param, &argument) in signature.params.iter().zip(arguments) {
             let address = self.operand(argument).cells.first().copied().unwrap_or_default();
             match param.passing {

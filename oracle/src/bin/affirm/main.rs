@@ -18,9 +18,6 @@ use affirm_oracle::generate::{Mix, Pattern, Profile};
 use affirm_oracle::worker::{self, Setup};
 use clap::{Args, CommandFactory, FromArgMatches, Parser};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Checks compiled code against an interpreter of its LLVM IR.
 #[derive(Parser)]
 #[command(name = "affirm", version, after_help = EXAMPLES)]

@@ -38,8 +38,9 @@ impl Cost {
         })
     }
 
-    /// The cost of the quickest of `runs`.
-    pub fn least(runs: u32, command: &mut Command) -> Result<Cost> {
+    /// The cost of the quickest of `runs` compilations.
+    pub fn of_compiling(command: &mut Command, source: &Path, object: &Path, runs: u32) -> Result<Cost> {
+        command.arg(source).arg("-o").arg(object);
         let costs = (0..runs).map(|_| Cost::of(command)).collect::<Result<Vec<_>>>()?;
         costs.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).context("nothing has run")
     }
@@ -68,7 +69,7 @@ impl Build {
         let mut build = Build { cost: Cost::default(), objects: Vec::new(), executable: into.join("program") };
         for source in sources {
             let object = into.join(format!("{}.o", stem_of(source)));
-            build.cost = build.cost.then(Cost::least(runs, compiler().arg(source).arg("-o").arg(&object))?);
+            build.cost = build.cost.then(Cost::of_compiling(&mut compiler(), source, &object, runs)?);
             build.objects.push(object);
         }
         Ok(build)

@@ -1,20 +1,30 @@
 //! Times the other ways in which users call Affirm.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
 use affirm_backend::ir::Arch;
 use affirm_backend::{Compiler, Options, llvm};
 use affirm_tests::corpus::{Program, stem_of};
-use affirm_tests::toolchain::output;
+use affirm_tests::toolchain::{Toolchain, llc, output};
 use anyhow::{Context, Result, ensure};
 
-use crate::measure::Cost;
+use crate::measure::{Build, Cost};
 
 /// Each is timed on SQLite, against the defaults.
-const VARIANTS: [&str; 6] = ["-S", "--pic", "--sched=heur", "--sched=regpress", "--mris", "--stats=json"];
+const VARIANTS: [&str; 9] = [
+    "-S",
+    "--pic",
+    "--sched=regpress",
+    "--sched=muchnik",
+    "--sched=heur",
+    "--sched=hmuchnik",
+    "--mris",
+    "--stats=json",
+    "--dump=spill",
+];
 /// How many compilations the library's time is the median of.
 const LIBRARY_RUNS: usize = 2001;
 const CAMPAIGN_CASES: u32 = 20_000;
@@ -50,35 +60,69 @@ exit:
 
 pub fn measure(affirmc: &Path, targets: &[Arch], runs: u32, work: &Path) -> Result<()> {
     for &arch in targets {
-        let sources = Program::named("sqlite")?.ir(arch)?;
-        let source = sources.iter().find(|source| stem_of(source) != "driver").context("SQLite has no source")?;
-        let compile = |options: &[&str], name: &str| {
-            let mut command = Command::new(affirmc);
-            command
-                .arg(source)
-                .args(options)
-                .arg("-o")
-                .arg(work.join(name))
-                .stderr(fs::File::create(work.join("log"))?);
-            Cost::least(runs, &mut command)
-        };
-        let (one, two) = (compile(&["-j1"], "one.o")?, compile(&["-j2"], "two.o")?);
-        ensure!(fs::read(work.join("one.o"))? == fs::read(work.join("two.o"))?, "-j2 writes other bytes on {arch}");
-        let share = 100.0 * (1.0 - compile(&["-j1", "--verify=off"], "out")?.seconds / one.seconds);
-        let (gain, latency) = (one.wall_seconds / two.wall_seconds, library_microseconds(arch)?);
-        println!(
-            "{:16} verifiers {share:.1}%  -j2 {gain:.2}x as fast  library {latency:.1} us",
-            format!("{arch}/paths")
-        );
-        let slowdown =
-            |option| Ok(format!("  {option} {:.2}", compile(&["-j1", option], "out")?.seconds / one.seconds));
-        println!(
-            "{:16} times the default's time:{}",
-            "",
-            VARIANTS.map(slowdown).into_iter().collect::<Result<String>>()?
-        );
+        options(affirmc, arch, runs, work)?;
+        other_input(affirmc, arch, runs, work)?;
+        oracle(&affirmc.with_file_name("affirm"), arch, work)?;
     }
-    let mut campaign = Command::new(affirmc.with_file_name("affirm"));
+    campaign(&affirmc.with_file_name("affirm"), work)
+}
+
+fn options(affirmc: &Path, arch: Arch, runs: u32, work: &Path) -> Result<()> {
+    let sources = Program::named("sqlite")?.ir(arch)?;
+    let source = sources.iter().find(|source| stem_of(source) != "driver").context("SQLite has no source")?;
+    let compile = |options: &[&str], name: &str| {
+        let log = fs::File::create(work.join("log"))?;
+        Cost::of_compiling(Command::new(affirmc).args(options).stderr(log), source, &work.join(name), runs)
+    };
+    let (one, two) = (compile(&["-j1"], "one.o")?, compile(&["-j2"], "two.o")?);
+    ensure!(fs::read(work.join("one.o"))? == fs::read(work.join("two.o"))?, "-j2 writes other bytes on {arch}");
+    let share = 100.0 * (1.0 - compile(&["-j1", "--verify=off"], "out")?.seconds / one.seconds);
+    let (gain, latency) = (one.wall_seconds / two.wall_seconds, library_microseconds(arch)?);
+    let name = format!("{arch}/paths");
+    println!("{name:16} verifiers {share:.1}%  -j2 {gain:.2}x as fast  library {latency:.1} us");
+    let slowdown = |option| Ok(format!("  {option} {:.2}", compile(&["-j1", option], "out")?.seconds / one.seconds));
+    println!("{:16} times the default's time:{}", "", VARIANTS.map(slowdown).into_iter().collect::<Result<String>>()?);
+    Ok(())
+}
+
+/// Compares with llc on zlib as clang writes it under other flags, and on one small function.
+fn other_input(affirmc: &Path, arch: Arch, runs: u32, work: &Path) -> Result<()> {
+    let zlib_with = |flags: &[&str]| {
+        Program::named("zlib")?.ir_by(arch, |_| {
+            let mut clang = Toolchain::of(arch).clang();
+            clang.args(flags);
+            clang
+        })
+    };
+    let small = work.join("small.ll");
+    fs::write(&small, llvm::print(&llvm::read(SMALL_FUNCTION, Some(arch))?))?;
+    let inputs = [("-O2 -g", zlib_with(&["-O2", "-g"])?), ("-O0", zlib_with(&["-O0"])?), ("start-up", vec![small])];
+    let gain = |(name, sources): (&str, Vec<PathBuf>)| {
+        let serial = || {
+            let mut command = Command::new(affirmc);
+            command.arg("-j1");
+            command
+        };
+        let (ours, peer) =
+            (Build::new(serial, &sources, work, runs)?, Build::new(|| llc("-O2"), &sources, work, runs)?);
+        Ok(format!("  {name} {:.1}", peer.cost.seconds / ours.cost.seconds))
+    };
+    println!("{:16} times as fast as llc -O2:{}", "", inputs.map(gain).into_iter().collect::<Result<String>>()?);
+    Ok(())
+}
+
+/// Times the oracle's commands on the whole of lz4 with its driver.
+fn oracle(affirm: &Path, arch: Arch, work: &Path) -> Result<()> {
+    let (module, target) = (work.join("whole.ll"), format!("--target={arch}"));
+    Program::named("lz4")?.join(arch, &module)?;
+    let time = |words: &[&str]| Cost::of(Command::new(affirm).args(words).arg(&module)).map(|cost| cost.wall_seconds);
+    let (interpreted, emulated, checked) = (time(&["run"])?, time(&["run", &target])?, time(&["check"])?);
+    println!("{:16} seconds for lz4:  run {interpreted:.2}  run --target {emulated:.2}  check {checked:.2}", "");
+    Ok(())
+}
+
+fn campaign(affirm: &Path, work: &Path) -> Result<()> {
+    let mut campaign = Command::new(affirm);
     campaign.args(["fuzz", "--seed=1", &format!("--cases={CAMPAIGN_CASES}"), "--json=report.json"]);
     output(campaign.current_dir(work))?;
     let report: serde_json::Value = serde_json::from_slice(&fs::read(work.join("report.json"))?)?;

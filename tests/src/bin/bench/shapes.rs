@@ -34,8 +34,7 @@ pub fn measure(compiler: impl Fn() -> Command, targets: &[Arch], runs: u32, work
         }
         println!("{size} {name}");
         for arch in targets {
-            let cost =
-                |path| Cost::least(runs, compiler().arg(path).arg(format!("--target={arch}")).arg("-o").arg(&object));
+            let cost = |path| Cost::of_compiling(compiler().arg(format!("--target={arch}")), path, &object, runs);
             let (tenth, Cost { seconds, mib, .. }) = (cost(&small)?, cost(&large)?);
             let (time, memory) = (seconds / tenth.seconds, mib / tenth.mib);
             println!(
