@@ -10,6 +10,7 @@ use unicorn_engine::{
     UcHookId, Unicorn, uc_ctl, uc_error,
 };
 
+use super::errata;
 use super::ram::{CODE, Ram, STACK_GUARD, STUB_SIZE, STUBS, THREAD_POINTER};
 use super::registers::Registers;
 use super::unwind::Unwinder;
@@ -60,7 +61,8 @@ pub struct Cpu {
     // Dropped before `ram`, which it maps.
     engine: Unicorn<'static, Watch>,
     pristine: Context,
-    block_limiter: Option<UcHookId>,
+    /// The hooks that work round faults of Unicorn in the current code.
+    remedies: Vec<UcHookId>,
     pub ram: Ram,
     pub arch: Arch,
     pub registers: Registers,
@@ -89,7 +91,7 @@ impl Cpu {
             }
         })?;
         let pristine = engine.context_init()?;
-        Ok(Cpu { engine, pristine, block_limiter: None, ram, arch, registers: Registers::of(arch) })
+        Ok(Cpu { engine, pristine, remedies: Vec::new(), ram, arch, registers: Registers::of(arch) })
     }
 
     /// Shows the machine to `unwinder` before each instruction of an object.
@@ -104,25 +106,9 @@ impl Cpu {
         let watch = self.engine.get_data_mut();
         (watch.code_start, watch.executed) = (code.start, vec![false; code.len()]);
         self.engine.ctl_remove_cache(code.start.into(), code.end.into())?;
-        self.block_limiter.take().map_or(Ok(()), |hook| self.engine.remove_hook(hook))?;
-        if matches!(self.arch, Arch::Mips | Arch::Mipsel) && self.has_long_mips_block(code.clone()) {
-            self.block_limiter = Some(self.engine.add_code_hook(code.start.into(), code.end.into(), |_, _, _| {})?);
-        }
+        self.remedies.drain(..).try_for_each(|hook| self.engine.remove_hook(hook))?;
+        self.remedies = errata::remedy(&mut self.engine, self.arch, &self.ram, code)?;
         Ok(())
-    }
-
-    /// Unicorn leaks one of its 512 temporaries for each MIPS instruction of a block that it translates, and overruns
-    /// their array. A hook on each instruction fills the translator's buffer, which ends the block, before that.
-    fn has_long_mips_block(&self, code: Range<u32>) -> bool {
-        const SAFE_LENGTH: usize = 256;
-        let is_branch = |word: u64| matches!(word >> 26, 2..=7) || word & 0xfc00_003e == 8;
-        let words = code.clone().step_by(4).map_while(|address| self.ram.load(address, 4).ok());
-        let mut length = 0;
-        code.len() > 4 * SAFE_LENGTH
-            && words.into_iter().any(|word| {
-                length = if is_branch(word) { 0 } else { length + 1 };
-                length > SAFE_LENGTH
-            })
     }
 
     /// Clears whatever a fault has left behind, such as a pending branch.

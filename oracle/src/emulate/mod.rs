@@ -5,6 +5,7 @@
 
 mod abi;
 mod cpu;
+mod errata;
 mod load;
 mod ram;
 mod registers;

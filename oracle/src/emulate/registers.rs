@@ -121,7 +121,6 @@ fn arm() -> Registers {
 
 fn ppc32() -> Registers {
     use RegisterPPC::*;
-    const CARRY: u64 = 1 << 29;
     Registers {
         stack_pointer: R1.into(),
         program_counter: PC.into(),
@@ -139,7 +138,7 @@ fn ppc32() -> Registers {
             bank("f", FPR0, 0..=13, u64::MAX),
             bank("cr", CR0, 0..=1, 15),
             bank("cr", CR0, 5..=7, 15),
-            vec![plain("r0", R0, WORD), plain("lr", LR, WORD), plain("ctr", CTR, WORD), plain("xer", XER, CARRY)],
+            vec![plain("r0", R0, WORD), plain("lr", LR, WORD), plain("ctr", CTR, WORD)],
         ]),
     }
 }

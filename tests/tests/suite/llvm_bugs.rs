@@ -5,6 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use affirm_backend::ir::Arch;
 use affirm_backend::llvm;
 use affirm_oracle::case::Case;
 use affirm_oracle::compare::{Oracle, Verdict};
@@ -13,11 +14,12 @@ use affirm_tests::toolchain::{Toolchain, output};
 
 /// Each case in `tests/llvm-bugs`, with C's declaration of its function and what holds if the code is right.
 /// A name ends in 22 if llc 19 is right.
-const BUGS: [(&str, &str, &str); 14] = [
+const BUGS: [(&str, &str, &str); 15] = [
     ("arm-byval-size", "struct s { int a, b; }; short f(struct s, short)", "f((struct s){1, 2}, 7) == 7"),
     ("arm-neon-denormal", "int f(int)", "f(1) == 2"),
     ("ia32-musttail-byval", "struct s { int a[8]; } s; int f(struct s, struct s *)", "f(s, &s) == 7"),
     ("ia32-musttail-i1", "int first(int a, int b) { return a; } int f(int, int)", "f(-1, 0) == 0"),
+    ("mips-wide-shift", "int f(long long)", "f(0) == 0"),
     ("mipsel-atomic-max", "int f(int)", "f(0xc2e802d6) == 726"),
     ("ppc32-add-carry", "int f(int)", "f(0) == 0x1f46f4"),
     ("ppc32-atomic-umax", "int f(int)", "f(252) == 252"),
@@ -59,5 +61,20 @@ fn qemu_confirms_each_bug() {
         let mut llc = Command::new(if name.ends_with("-22") { "llc-22" } else { "llc-19" });
         output(llc.args(["-filetype=obj", "-relocation-model=static", "-o"]).args([&object, &path])).unwrap();
         assert_eq!(is_right(), (false, false), "{name}, by llc");
+    }
+}
+
+#[test]
+#[ignore = "needs llc-22"]
+fn right_code_that_affirm_would_not_write_agrees() {
+    let directory = tempfile::tempdir().unwrap();
+    let [source, object] = ["f.ll", "f.o"].map(|name| directory.path().join(name));
+    for name in ["fma-rounds-once", "wide-sums-keep-their-carry", "ppc-fp128-divided-by-one"] {
+        let text = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("cases/{name}.ll"))).unwrap();
+        let case = Case::read(&text, Arch::Ppc32).unwrap();
+        fs::write(&source, llvm::print(&case.module)).unwrap();
+        output(Command::new("llc-22").args(["-filetype=obj", "-o"]).args([&object, &source])).unwrap();
+        let verdict = Oracle::default().check(&case.module, &fs::read(&object).unwrap(), &case.invocations());
+        assert_eq!(verdict, Verdict::Agreed, "{name}");
     }
 }

@@ -143,7 +143,7 @@ fn a_solver_that_overruns_leaves_the_heuristics_code() {
 fn a_real_solver_finds_the_optima_that_the_built_in_one_finds() {
     let (arch, oracle, mut gains) = (Arch::Ia32, &mut Oracle::default(), [0; 2]);
     let other = std::env::var("AFFIRM_SOLVER").unwrap_or("cbc".into());
-    for case in cases(arch, 40).filter(|case| case.size() < 60) {
+    for case in cases(arch, 100).filter(|case| case.size() < 60) {
         for (index, (spill, coalesce)) in
             [(Spill::Ilp, Coalesce::Heuristic), (Spill::Belady, Coalesce::Ilp)].into_iter().enumerate()
         {

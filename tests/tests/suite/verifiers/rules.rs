@@ -154,7 +154,10 @@ cases! {
     };
     a_dropped_reload_is_caught: "allocation/wrong-value" after "regalloc", drop_reload;
     a_false_claim_is_caught: "allocation/claim" after "regalloc", |code| {
-        let mut claims = code.function.claims[Block::from_u32(1)].iter_mut().filter(|it| matches!(it.0, Location::Slot(_)));
+        let is_word = |vreg| code.function.vregs[vreg].class == code.isa.classes.word;
+        let words: Vec<_> = code.function.claims[Block::from_u32(1)].iter().map(|it| is_word(it.1)).collect();
+        let claims = code.function.claims[Block::from_u32(1)].iter_mut().zip(words);
+        let mut claims = claims.filter(|(it, is_word)| *is_word && matches!(it.0, Location::Slot(_))).map(|it| it.0);
         claims.next().zip(claims.next()).map(|(first, second)| std::mem::swap(&mut first.1, &mut second.1))
     };
     a_register_overwritten_on_a_back_edge_is_caught: "allocation/claim" after "regalloc", |code| {
