@@ -77,12 +77,19 @@ pub fn evaluate(op: Op, ty: Type, from: Type, [a, b, c]: [Cell; 3]) -> Cell {
             Op::Ternary(op) => multiply_add(op, ty, number(a)?, number(b)?, number(c)?)?,
             Op::FCmp(condition) => Cell::known(holds(condition, number(a)?.partial_cmp(&number(b)?)).into()),
             Op::Cast(op @ (CastOp::UiToFp | CastOp::SiToFp), flags) => from_integer(op, flags, ty, from.bits(), a)?,
+            Op::Cast(CastOp::FpTrunc, _) if loses_its_payload(a) => return None,
             Op::Cast(CastOp::FpExt | CastOp::FpTrunc, _) => encode(ty, number(a)?),
             Op::Cast(op, _) => to_integer(op, ty.bits(), number(a)),
             _ => return None,
         })
     };
     computed().unwrap_or_else(|| Cell::unknown(ty.bits()))
+}
+
+/// Whether a double is a NaN with no payload in the bits that a float has. On MIPS, Unicorn narrows it to an infinity.
+fn loses_its_payload(double: Cell) -> bool {
+    let payload = (double.bits & !sign_bit(Type::F64)) ^ exponent_bits(Type::F64);
+    (1..1 << 29).contains(&payload)
 }
 
 /// Whether a comparison is true of that outcome.
