@@ -229,6 +229,13 @@ fn a_failure_in_several_shards_is_reported_once() {
 }
 
 #[test]
+fn run_gives_symbols_addresses() {
+    let text = "@g = global i8 0\ndefine i32 @f() {\n  %a = ptrtoint ptr @g to i32\n  %low = and i32 %a, 3\n  \
+                %aligned = icmp eq i32 %low, 0\n  br i1 %aligned, label %x, label %y\nx:\n  ret i32 7\ny:\n  ret i32 7\n}\n";
+    Desk::with(text).says("run a.ll", 0, "returns i32 7");
+}
+
+#[test]
 fn what_is_avoided_is_not_generated() {
     let desk = Desk::with("");
     let loads = |seed, avoid| desk.run(&format!("gen --seed {seed} --target arm {avoid}"), 0).contains("= load i32");

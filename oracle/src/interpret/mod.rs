@@ -54,6 +54,11 @@ impl<'m> Interpreter<'m> {
         Interpreter::placed(module, &Placement::default(), limits)
     }
 
+    /// Prepares a module at addresses that a loader might choose, so that a program may test their low bits.
+    pub fn loaded(module: &'m Module, limits: Limits) -> Interpreter<'m> {
+        Interpreter::placed(module, &Placement::invented(module), limits)
+    }
+
     /// Prepares a module for comparison with a run at those addresses.
     pub(crate) fn placed(module: &'m Module, placement: &Placement, limits: Limits) -> Interpreter<'m> {
         let mut memory = Memory::new(module.arch.is_big_endian());

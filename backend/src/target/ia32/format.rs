@@ -223,7 +223,7 @@ impl Format {
         let (mut arguments, mut count) = ([Argument::None; 3], 0);
         for &field in self.fields {
             let argument = reader.read(field).ok_or(Unencodable)?;
-            if argument != Argument::None {
+            if !matches!(argument, Argument::None) {
                 arguments[count] = argument;
                 count += 1;
             }

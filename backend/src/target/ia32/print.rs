@@ -43,7 +43,7 @@ pub fn print(site: Site<'_>, names: &Names<'_>, text: &mut String) -> fmt::Resul
 
     let is_indirect = family == Family::PlaceFirst && effects.any(Effects::TERMINATOR.or(Effects::CALL));
     let (mut printer, mut separator) = (Printer { site, names, text }, if is_indirect { " *" } else { " " });
-    for argument in arguments.into_iter().rev().filter(|&argument| argument != Argument::None) {
+    for argument in arguments.into_iter().rev().filter(|&argument| !matches!(argument, Argument::None)) {
         printer.text.push_str(std::mem::replace(&mut separator, ", "));
         match argument {
             Argument::Immediate(target) if family == Family::Relative => printer.number(target)?,

@@ -11,7 +11,7 @@ use affirm_oracle::compare::Verdict;
 use affirm_oracle::emulate::Emulator;
 use affirm_oracle::fuzz_targets::roundtrip_case;
 use affirm_oracle::generate::sweep;
-use affirm_oracle::interpret::interpret;
+use affirm_oracle::interpret::Interpreter;
 use affirm_oracle::invocation::{Invocation, Limits};
 use affirm_oracle::judge::{FaultKind, Judge};
 use affirm_oracle::worker::Worker;
@@ -54,7 +54,7 @@ impl Run {
         let invocation = &case.runs[0].invocation;
         let limits = Limits { fuel: self.fuel.unwrap_or(default_fuel(case.runs_main())), ..Limits::default() };
         let observation = if self.target.is_none() {
-            interpret(&case.module, invocation, limits).map_err(Verdict::Inconclusive)
+            Interpreter::loaded(&case.module, limits).run(invocation).map_err(Verdict::Inconclusive)
         } else {
             match Judge::default().compile(&case) {
                 Ok(object) => Emulator::new(arch).run(&case.module, &object, invocation, limits),
