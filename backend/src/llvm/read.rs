@@ -19,6 +19,7 @@ mod library;
 mod literal;
 mod masked;
 mod metadata;
+mod names;
 mod outline;
 mod symbol;
 mod target;

@@ -11,6 +11,7 @@ use super::attributes::Protection;
 use super::call::Arguments;
 use super::cursor::{Local, excerpt};
 use super::debug::SourceReader;
+use super::names::LocalMap;
 use super::symbol::BodyText;
 use super::{Parse, Parser, fail};
 use crate::ir::{
@@ -62,7 +63,7 @@ pub(super) struct Body<'t> {
     /// None while an initialiser is read.
     pub(super) symbol: Option<Symbol>,
     numbered: Vec<Slot>,
-    named: FxHashMap<Local<'t>, Slot>,
+    named: LocalMap<'t, Slot>,
     /// Numbers from here up count as names, so that a huge one costs no memory.
     dense_numbers: usize,
     next_number: u32,
