@@ -24,6 +24,9 @@ use crate::reach::Reach;
 
 /// A compiler that loops while it allocates must not take the machine with it.
 const MEMORY_LIMIT: u64 = 3 << 30;
+/// How many generated cases one process judges. It keeps every page that any of them has touched, such as those of a
+/// huge stack frame.
+const CASES_PER_PROCESS: usize = 10_000;
 
 /// What a worker needs to know for all its cases.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -135,12 +138,14 @@ pub fn serve() -> io::Result<()> {
 pub struct Worker {
     setup: Setup,
     process: Option<(Child, BufReader<ChildStdout>)>,
+    /// The generated cases that the process has been given.
+    cases: usize,
 }
 
 impl Worker {
     /// A worker that starts with its first request.
     pub fn new(setup: Setup) -> Worker {
-        Worker { setup, process: None }
+        Worker { setup, process: None, cases: 0 }
     }
 
     /// What it was set up with.
@@ -193,12 +198,17 @@ impl Worker {
 
     fn stop(&mut self) -> Option<std::process::ExitStatus> {
         let (mut child, _) = self.process.take()?;
+        self.cases = 0;
         _ = killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL);
         child.wait().ok()
     }
 
     /// Generates and judges a case for each seed, unless one of them ends the process.
     pub fn generate(&mut self, mix: &Mix, seeds: &[(u64, Arch)]) -> Result<Harvest, Fault> {
+        if self.cases >= CASES_PER_PROCESS {
+            self.stop();
+        }
+        self.cases += seeds.len();
         self.request(&Request::Generate(mix.clone(), seeds.into()))?;
         self.reply()
     }
