@@ -20,10 +20,6 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use self::failure::Failure;
 use self::settings::{Product, Settings};
 
-/// It takes huge pages where the system has them. Faults on small ones are a seventh of the time otherwise.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 const EXAMPLES: &str = "\
 Examples:
   affirmc gcd.ll --target arm -S -o -           print the assembly
