@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 
-use super::Lists;
+use super::{Lists, refill};
 use crate::ir::{Block, Function};
 
 const UNREACHED: u32 = u32::MAX;
@@ -28,17 +28,25 @@ impl Cfg {
     /// Analyses `blocks` blocks, of which there is at least the entry.
     pub fn compute<'a>(&mut self, blocks: usize, successors: impl Fn(Block) -> &'a [Block]) {
         // `rank` first serves to remember which block last listed each successor.
-        self.rank.clear();
-        self.rank.resize(blocks, UNREACHED);
+        refill(&mut self.rank, blocks, UNREACHED);
         self.successors.reset(blocks);
         for block in (0..blocks).map(Block::new) {
             let mark = block.as_u32();
             let is_new = |next: &Block| std::mem::replace(&mut self.rank[next.index()], mark) != mark;
-            self.successors.set(block, successors(block).iter().copied().filter(is_new));
+            match *successors(block) {
+                [only] => self.successors.set(block, [only]),
+                [first, second] if first != second => self.successors.set(block, [first, second]),
+                ref several => self.successors.set(block, several.iter().copied().filter(is_new)),
+            }
         }
+        self.predecessors.reset(blocks);
         self.search();
-        let edges = self.order.iter().flat_map(|&from| self.successors[from].iter().map(move |&to| (to, from)));
-        self.predecessors.group(blocks, edges);
+        self.order.reverse();
+        self.predecessors.make_room(Block::ENTRY);
+        for (rank, &from) in self.order.iter().enumerate() {
+            self.rank[from.index()] = rank as u32;
+            self.successors[from].iter().for_each(|&to| self.predecessors.add(to, from));
+        }
     }
 
     /// Whether this is the analysis of these distinct successors, listed block by block.
@@ -55,30 +63,28 @@ impl Cfg {
         self.preorder.clone_from(&other.preorder);
     }
 
-    /// Visits later successors first, so that the reverse postorder keeps successors in their order.
+    /// Lists the blocks in postorder, and counts their predecessors. It visits later successors first, so that the
+    /// reverse postorder keeps successors in their order.
     fn search(&mut self) {
-        self.rank.fill(UNREACHED);
+        let (rank, successors) = (&mut self.rank[..], &self.successors);
+        rank.fill(UNREACHED);
+        rank[0] = 0;
         self.order.clear();
-        self.preorder.clear();
-        let mut next = Some((Block::ENTRY, Block::ENTRY));
+        refill(&mut self.preorder, 1, (Block::ENTRY, Block::ENTRY));
+        let (mut block, mut left) = (Block::ENTRY, &successors[Block::ENTRY]);
         loop {
-            if let Some((block, parent)) = next.take().filter(|(block, _)| self.rank[block.index()] == UNREACHED) {
-                self.rank[block.index()] = 0;
-                self.preorder.push((block, parent));
-                self.stack.push((block, self.successors[block].len() as u32));
-            }
-            let Some((block, left)) = self.stack.last_mut() else { break };
-            if *left == 0 {
-                self.order.push(*block);
-                self.stack.pop();
+            if let Some(&next) = left.split_off_last() {
+                self.predecessors.expect(next);
+                if std::mem::replace(&mut rank[next.index()], 0) == UNREACHED {
+                    self.preorder.push((next, block));
+                    self.stack.push((block, left.len() as u32));
+                    (block, left) = (next, &successors[next]);
+                }
             } else {
-                *left -= 1;
-                next = Some((self.successors[*block][*left as usize], *block));
+                self.order.push(block);
+                let Some((parent, count)) = self.stack.pop() else { return };
+                (block, left) = (parent, &successors[parent][..count as usize]);
             }
-        }
-        self.order.reverse();
-        for (rank, block) in self.order.iter().enumerate() {
-            self.rank[block.index()] = rank as u32;
         }
     }
 

@@ -2,16 +2,40 @@
 
 use cranelift_entity::EntityRef;
 
-use super::Cfg;
+use super::{Cfg, refill};
 use crate::ir::Block;
 
 /// Which blocks lie on every path from the entry to which others.
 #[derive(Clone, Debug, Default)]
 pub struct Dominators {
+    /// For each reached block, its closest strict dominator and its scope.
+    tree: Vec<(Block, Scope)>,
     /// For each reached block, its index in the search's preorder, which also indexes `nodes`.
     number: Vec<u32>,
     nodes: Vec<Node>,
     path: Vec<u32>,
+}
+
+/// The blocks that one block dominates, as a run of positions in a preorder of the tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scope {
+    first: u32,
+    len: u32,
+}
+
+impl Scope {
+    /// All blocks.
+    pub const EVERYWHERE: Scope = Scope { first: 0, len: u32::MAX };
+    /// No block.
+    pub const NOWHERE: Scope = Scope { first: u32::MAX, len: 0 };
+    /// The scope of a block that is not reached. It covers no block, and only [`Scope::EVERYWHERE`] covers it.
+    pub const UNREACHED: Scope = Scope { first: u32::MAX - 1, len: 0 };
+
+    /// Whether it has the block whose scope is `inner`.
+    #[inline]
+    pub fn covers(self, inner: Scope) -> bool {
+        inner.first.wrapping_sub(self.first) < self.len
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -30,23 +54,14 @@ struct Node {
 impl Dominators {
     /// Analyses a graph.
     pub fn compute(&mut self, cfg: &Cfg) {
-        self.number.clear();
-        self.number.resize(cfg.block_count(), u32::MAX);
+        refill(&mut self.number, cfg.block_count(), u32::MAX);
         self.nodes.clear();
-        for (number, &(block, parent)) in (0..).zip(&cfg.preorder) {
-            self.number[block.index()] = number;
-            let parent = self.number[parent.index()];
-            let (semidominator, least) = (number, number);
-            self.nodes.push(Node {
-                block,
-                dominator: parent,
-                semidominator,
-                ancestor: parent,
-                least,
-                position: 0,
-                size: 1,
-            });
-        }
+        let numbers = &mut self.number[..];
+        self.nodes.extend(cfg.preorder.iter().enumerate().map(|(number, &(block, parent))| {
+            numbers[block.index()] = number as u32;
+            let (parent, least) = (numbers[parent.index()], number as u32);
+            Node { block, dominator: parent, semidominator: least, ancestor: parent, least, position: 0, size: 1 }
+        }));
         for node in (1..self.nodes.len()).rev() {
             let mut least = node as u32;
             for predecessor in cfg.predecessors(self.nodes[node].block) {
@@ -66,8 +81,7 @@ impl Dominators {
 
     /// Becomes a copy of `other`, keeping the buffers.
     pub fn copy_from(&mut self, other: &Dominators) {
-        self.number.clone_from(&other.number);
-        self.nodes.clone_from(&other.nodes);
+        self.tree.clone_from(&other.tree);
     }
 
     /// The least semidominator among `start` and its ancestors numbered above `limit`, compressing the path.
@@ -96,24 +110,29 @@ impl Dominators {
             self.nodes[node].position = self.nodes[dominator as usize].size;
             self.nodes[dominator as usize].size += size;
         }
-        for node in 1..self.nodes.len() {
-            self.nodes[node].position += self.nodes[self.nodes[node].dominator as usize].position;
+        refill(&mut self.tree, self.number.len(), (Block::ENTRY, Scope::UNREACHED));
+        for node in 0..self.nodes.len() {
+            let Node { block: dominator, position: base, .. } = self.nodes[self.nodes[node].dominator as usize];
+            let node = &mut self.nodes[node];
+            node.position += base;
+            self.tree[node.block.index()] = (dominator, Scope { first: node.position, len: node.size });
         }
-    }
-
-    fn node(&self, block: Block) -> &Node {
-        &self.nodes[self.number[block.index()] as usize]
     }
 
     /// A reached block's closest strict dominator; none for the entry.
     pub fn immediate(&self, block: Block) -> Option<Block> {
-        (block != Block::ENTRY).then(|| self.nodes[self.node(block).dominator as usize].block)
+        (block != Block::ENTRY).then(|| self.tree[block.index()].0)
+    }
+
+    /// The blocks that a block dominates.
+    #[inline]
+    pub fn scope(&self, block: Block) -> Scope {
+        self.tree[block.index()].1
     }
 
     /// Whether every path to `block` passes `dominator`. Both are reached, and a block dominates itself.
     #[inline]
     pub fn dominates(&self, dominator: Block, block: Block) -> bool {
-        let outer = self.node(dominator);
-        self.node(block).position.wrapping_sub(outer.position) < outer.size
+        self.scope(dominator).covers(self.scope(block))
     }
 }

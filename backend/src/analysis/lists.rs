@@ -101,18 +101,33 @@ impl<K: EntityRef, T: Copy> Lists<K, T> {
     pub fn group(&mut self, keys: usize, pairs: impl Iterator<Item = (K, T)> + Clone) {
         self.reset(keys);
         let Some((_, filler)) = pairs.clone().next() else { return };
-        pairs.clone().for_each(|(key, _)| self.spans[key.index()].len += 1);
+        pairs.clone().for_each(|(key, _)| self.expect(key));
+        self.make_room(filler);
+        pairs.for_each(|(key, item)| self.add(key, item));
+    }
+
+    /// Counts an item that is to be added to a list which has been reset.
+    #[inline]
+    pub(super) fn expect(&mut self, key: K) {
+        self.spans[key.index()].len += 1;
+    }
+
+    /// Sets room aside for the expected items.
+    pub(super) fn make_room(&mut self, filler: T) {
         let mut total = 0;
         for span in &mut self.spans {
             span.start = total;
             total += std::mem::take(&mut span.len);
         }
         self.items.resize(total as usize, filler);
-        pairs.for_each(|(key, item)| {
-            let span = &mut self.spans[key.index()];
-            self.items[(span.start + span.len) as usize] = item;
-            span.len += 1;
-        });
+    }
+
+    /// Adds an item that there is room for.
+    #[inline]
+    pub(super) fn add(&mut self, key: K, item: T) {
+        let span = &mut self.spans[key.index()];
+        self.items[(span.start + span.len) as usize] = item;
+        span.len += 1;
     }
 }
 

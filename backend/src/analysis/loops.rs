@@ -3,6 +3,7 @@
 //! A loop's header is the target of an edge that goes back in reverse postorder, and its body is the blocks after
 //! the header that reach such an edge. So an irreducible cycle is a loop too, with side entrances.
 
+use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap};
 
 use super::Cfg;
@@ -27,7 +28,8 @@ struct LoopData {
 #[derive(Clone, Debug, Default)]
 pub struct Loops {
     loops: PrimaryMap<Loop, LoopData>,
-    innermost: Vec<Option<Loop>>,
+    innermost: Vec<PackedOption<Loop>>,
+    depths: Vec<u32>,
     work: Vec<Block>,
 }
 
@@ -36,24 +38,28 @@ impl Loops {
     pub fn compute(&mut self, cfg: &Cfg) {
         self.loops.clear();
         self.innermost.clear();
-        self.innermost.resize(cfg.block_count(), None);
+        self.innermost.resize(cfg.block_count(), None.into());
         for &header in cfg.order().iter().rev() {
-            self.work.extend(cfg.predecessors(header).iter().filter(|&&from| cfg.rank(from) >= cfg.rank(header)));
-            if !self.work.is_empty() {
+            let (predecessors, is_latch) =
+                (cfg.predecessors(header), |&&from: &&Block| cfg.rank(from) >= cfg.rank(header));
+            if predecessors.last().is_some_and(|last| is_latch(&last)) {
+                self.work.extend(predecessors.iter().filter(is_latch));
                 self.collect(cfg, header);
             }
         }
         for id in self.loops.keys().rev() {
             self.loops[id].depth = self.loops[id].parent.map_or(1, |parent| self.loops[parent].depth + 1);
         }
+        self.depths.clear();
+        self.depths.extend(self.innermost.iter().map(|id| id.expand().map_or(0, |id| self.loops[id].depth)));
     }
 
     /// Makes a loop of `header` and everything after it that reaches the blocks in `work`.
     fn collect(&mut self, cfg: &Cfg, header: Block) {
         let id = self.loops.push(LoopData { header, parent: None, depth: 0, outer: self.loops.next_key() });
-        self.innermost[header.index()] = Some(id);
+        self.innermost[header.index()] = id.into();
         while let Some(mut block) = self.work.pop() {
-            if let Some(inner) = self.innermost[block.index()] {
+            if let Some(inner) = self.innermost(block) {
                 let inner = self.outermost(inner);
                 if inner == id {
                     continue;
@@ -61,7 +67,7 @@ impl Loops {
                 (self.loops[inner].parent, self.loops[inner].outer) = (Some(id), id);
                 block = self.loops[inner].header;
             } else {
-                self.innermost[block.index()] = Some(id);
+                self.innermost[block.index()] = id.into();
             }
             self.work.extend(cfg.predecessors(block).iter().filter(|&&from| cfg.rank(from) > cfg.rank(header)));
         }
@@ -83,7 +89,7 @@ impl Loops {
     /// The innermost loop that holds a block.
     #[inline]
     pub fn innermost(&self, block: Block) -> Option<Loop> {
-        self.innermost[block.index()]
+        self.innermost[block.index()].expand()
     }
 
     /// The loop that a block is the header of.
@@ -105,6 +111,6 @@ impl Loops {
     /// How many loops hold a block.
     #[inline]
     pub fn depth(&self, block: Block) -> u32 {
-        self.innermost(block).map_or(0, |id| self.loops[id].depth)
+        self.depths[block.index()]
     }
 }

@@ -8,7 +8,7 @@ mod lists;
 mod loops;
 
 pub use cfg::Cfg;
-pub use dominators::Dominators;
+pub use dominators::{Dominators, Scope};
 pub use flow::Flow;
 pub(crate) use frequency::refill;
 pub use frequency::{Frequencies, Odds};

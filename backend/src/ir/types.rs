@@ -10,6 +10,7 @@ entity!(
 
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
 pub enum Type {
     /// The result of an instruction that gives no value.
     Void,

@@ -17,9 +17,9 @@ mod typing;
 
 use cranelift_entity::EntityRef;
 
-use super::{Block, Function, Module, Op, Position, SymbolData, Type, Value};
+use super::{Block, Function, Inst, Module, Op, Position, SymbolData, Type, Value};
 use crate::Error;
-use crate::analysis::{Flow, refill};
+use crate::analysis::{Flow, Scope, refill};
 
 /// A broken rule of the IR.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -51,7 +51,10 @@ pub fn verify(function: &Function, module: &Module) -> Result<(), Flaw> {
 #[derive(Debug, Default)]
 pub struct Verifier {
     flow: Flow,
-    homes: Vec<Home>,
+    /// For each value that the walk has met, the blocks that may use it.
+    scopes: Vec<Scope>,
+    /// The blocks that have phis, with how many.
+    merges: Vec<(Block, u32)>,
     /// For each block, how many distinct blocks lead to it, reached or not.
     predecessor_counts: Vec<u32>,
     /// For each block, the terminator or phi that last listed it.
@@ -61,47 +64,61 @@ pub struct Verifier {
     cases: Vec<u64>,
 }
 
-/// Where a value is defined: a block's number and an index in it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Home {
-    block: u32,
-    index: u32,
-}
-
 const NONE: u32 = u32::MAX;
-const NOWHERE: Home = Home { block: NONE, index: 0 };
-/// The home of constants and parameters.
-const EVERYWHERE: Home = Home { block: NONE - 1, index: 0 };
+const DANGLING: &str = "the value refers to something that does not exist";
+const IN_A_BLOCK: &str = "a constant or parameter stands in a block";
+const ONE_TERMINATOR: &str = "a block must have one terminator, at its end";
+
+/// The flaw is boxed so that success fits in a register.
+type Check<T = ()> = Result<T, Box<Flaw>>;
 
 #[cold]
-fn flaw(rule: &'static str, value: impl Into<Option<Value>>, detail: impl Into<String>) -> Flaw {
-    Flaw { rule, value: value.into(), detail: detail.into() }
+#[inline(never)]
+fn flaw(rule: &'static str, value: impl Into<Option<Value>>, detail: impl Into<String>) -> Box<Flaw> {
+    Box::new(Flaw { rule, value: value.into(), detail: detail.into() })
+}
+
+#[cold]
+fn missing(value: Value) -> Box<Flaw> {
+    flaw("ir/reference", None, format!("a block holds {value}, which does not exist"))
 }
 
 #[inline]
-fn require(holds: bool, rule: &'static str, value: Value, detail: &'static str) -> Result<(), Flaw> {
+fn require(holds: bool, rule: &'static str, value: Value, detail: &'static str) -> Check {
     if holds { Ok(()) } else { Err(flaw(rule, value, detail)) }
 }
 
 impl Verifier {
     /// Checks a function of `module`. A declaration always passes.
     pub fn run(&mut self, function: &Function, module: &Module) -> Result<(), Flaw> {
-        if !function.is_defined() {
-            return Ok(());
-        }
+        if function.is_defined() { self.check(function, module).map_err(|flaw| *flaw) } else { Ok(()) }
+    }
+
+    fn check(&mut self, function: &Function, module: &Module) -> Check {
         if let Some((label, _)) = function.labels.iter().find(|(_, block)| !function.blocks.is_valid(**block)) {
             return Err(flaw("ir/reference", None, format!("{label} names no block")));
         }
-        refill(&mut self.homes, function.values.len(), NOWHERE);
+        refill(&mut self.scopes, function.values.len(), Scope::NOWHERE);
         refill(&mut self.predecessor_counts, function.blocks.len(), 0);
         refill(&mut self.listed_by, function.blocks.len(), NONE);
         refill(&mut self.leads_to, function.blocks.len(), NONE);
-        for block in function.blocks.keys() {
-            let terminator = self.place(function, block)?;
-            self.check_edges(function, block, terminator)?;
-        }
+        function.blocks.keys().try_for_each(|block| self.check_edges(function, block))?;
         self.flow.compute_ir(function);
-        function.blocks.keys().try_for_each(|block| self.check_block(function, module, block))
+        self.merges.clear();
+        let (Flow { cfg, dominators }, merges) = (&self.flow, &mut self.merges);
+        let mut walk = Walk { function, module, scopes: &mut self.scopes, cases: &mut self.cases };
+        let mut check = |walk: &mut Walk<'_>, block| {
+            walk.block(block, dominators.scope(block)).map(|phis| merges.extend((phis > 0).then_some((block, phis))))
+        };
+        // In reverse postorder every definition comes before the uses that it dominates, other than those by phis.
+        cfg.order().iter().try_for_each(|&block| check(&mut walk, block))?;
+        if cfg.order().len() < function.blocks.len() {
+            let unreached = || function.blocks.keys().filter(|&block| !cfg.is_reached(block));
+            let mut values = unreached().flat_map(|block| &function[block].insts);
+            values.try_for_each(|&value| walk.place(value, Scope::UNREACHED))?;
+            unreached().try_for_each(|block| check(&mut walk, block))?;
+        }
+        (0..self.merges.len()).try_for_each(|index| self.check_phis(function, module, self.merges[index]))
     }
 
     /// The control flow of the last function that has passed.
@@ -109,25 +126,13 @@ impl Verifier {
         &self.flow
     }
 
-    /// Records the homes of a block's instructions and returns its terminator.
-    fn place(&mut self, function: &Function, block: Block) -> Result<Value, Flaw> {
-        let insts = &function[block].insts;
-        let Some(&last) = insts.last() else { return Err(flaw("ir/terminator", None, format!("{block} is empty"))) };
-        for (index, &value) in (0..).zip(insts) {
-            let Some(home) = self.homes.get_mut(value.index()) else {
-                return Err(flaw("ir/reference", None, format!("{block} holds {value}, which does not exist")));
-            };
-            require(*home == NOWHERE, "ir/placement", value, "the instruction stands in two places")?;
-            *home = Home { block: block.as_u32(), index };
-            let op = function[value].op;
-            require(op.is_instruction(), "ir/placement", value, "a constant or parameter stands in a block")?;
-            let is_placed_well = op.is_terminator() == (value == last);
-            require(is_placed_well, "ir/terminator", value, "a block must have one terminator, at its end")?;
-        }
-        Ok(last)
-    }
-
-    fn check_edges(&mut self, function: &Function, block: Block, terminator: Value) -> Result<(), Flaw> {
+    fn check_edges(&mut self, function: &Function, block: Block) -> Check {
+        let Some(&terminator) = function[block].insts.last() else {
+            return Err(flaw("ir/terminator", None, format!("{block} is empty")));
+        };
+        let &Inst { op, args, .. } = function.values.get(terminator).ok_or_else(|| missing(terminator))?;
+        require(op.is_instruction(), "ir/placement", terminator, IN_A_BLOCK)?;
+        require(op.is_terminator(), "ir/terminator", terminator, ONE_TERMINATOR)?;
         let (successors, weights) = (&function[block].successors[..], &function[block].weights);
         for &successor in successors {
             require(function.blocks.is_valid(successor), "ir/reference", terminator, "a successor does not exist")?;
@@ -137,10 +142,10 @@ impl Verifier {
             }
         }
         let count = successors.len();
-        let fits = match function[terminator].op {
+        let fits = match op {
             Op::Jump => count == 1,
             Op::Branch => count == 2,
-            Op::Switch => count == function[terminator].args.len as usize,
+            Op::Switch => count == args.len as usize,
             Op::JumpTable(table) => {
                 function.tables.get(table).is_some_and(|table| table.iter().all(|&entry| (entry as usize) < count))
             }
@@ -152,120 +157,139 @@ impl Verifier {
         require(weights_fit, "ir/edges", terminator, "the weights do not match the successors")
     }
 
-    fn check_block(&mut self, function: &Function, module: &Module, block: Block) -> Result<(), Flaw> {
-        let mut phis = 0;
-        for (index, &value) in (0..).zip(&function[block].insts) {
-            let inst = &function[value];
-            let args = checked_args(function, module, value)?;
-            let is_phi = matches!(inst.op, Op::Phi(_));
-            for &arg in args {
-                let home = self.home(function, module, arg, value)?;
-                let is_available = is_phi || self.reaches(home, block, index);
-                require(is_available, "ir/dominance", value, "an operand's definition does not dominate this use")?;
+    /// Checks the edges and arguments of a block's phis, whose types are checked last.
+    fn check_phis(&mut self, function: &Function, module: &Module, (block, phis): (Block, u32)) -> Check {
+        let Flow { cfg, dominators } = &self.flow;
+        let mut walk = Walk { function, module, scopes: &mut self.scopes, cases: &mut self.cases };
+        cfg.predecessors(block).iter().for_each(|from| self.leads_to[from.index()] = block.as_u32());
+        for &phi in &function[block].insts[..phis as usize] {
+            for (from, arg) in function.incoming(phi) {
+                require(
+                    function.blocks.is_valid(from),
+                    "ir/reference",
+                    phi,
+                    "a phi names a block that does not exist",
+                )?;
+                let is_predecessor = self.leads_to[from.index()] == block.as_u32()
+                    || !cfg.is_reached(from) && cfg.successors(from).contains(&block);
+                require(is_predecessor, "ir/phi", phi, "a phi names a block that is no predecessor")?;
+                self.leads_to[from.index()] = block.as_u32();
+                let is_new = std::mem::replace(&mut self.listed_by[from.index()], phi.as_u32()) != phi.as_u32();
+                require(is_new, "ir/phi", phi, "a phi names a predecessor twice")?;
+                walk.operand(arg, phi, dominators.scope(from))?;
             }
-            typing::check(function, value, args)?;
-            match inst.op {
-                Op::Phi(_) => {
-                    require(phis == index, "ir/phi", value, "a phi stands after another kind of instruction")?;
-                    self.check_phi(function, block, value)?;
-                    phis += 1;
-                }
-                Op::Alloca(_) => {
-                    require(block == Block::ENTRY, "ir/placement", value, "a fixed alloca is outside the entry block")?
-                }
-                Op::Switch => self.check_cases(function, value, &args[1..])?,
-                _ => {}
-            }
+            let is_complete = function[phi].args.len == self.predecessor_counts[block.index()];
+            require(is_complete, "ir/phi", phi, "a phi lacks an entry for a predecessor")?;
+            typing::check_list(function, phi)?;
         }
         Ok(())
     }
+}
 
-    #[inline(always)]
-    fn home(&mut self, function: &Function, module: &Module, arg: Value, user: Value) -> Result<Home, Flaw> {
-        if self.homes[arg.index()] == NOWHERE {
-            self.check_constant(function, module, arg, user)?;
-        }
-        Ok(self.homes[arg.index()])
-    }
+/// The walk over the instructions.
+struct Walk<'a> {
+    function: &'a Function,
+    module: &'a Module,
+    scopes: &'a mut [Scope],
+    cases: &'a mut Vec<u64>,
+}
 
-    /// Checks an operand that stands in no block, on its first use. Members nest no deeper than their types do.
-    fn check_constant(&mut self, function: &Function, module: &Module, arg: Value, user: Value) -> Result<(), Flaw> {
-        require(!function[arg].op.is_instruction(), "ir/dominance", user, "an operand stands in no block")?;
-        let members = checked_args(function, module, arg)?;
-        typing::check(function, arg, members).map_err(|flaw| Flaw { value: Some(user), ..flaw })?;
-        self.homes[arg.index()] = EVERYWHERE;
-        members.iter().try_for_each(|&member| self.home(function, module, member, user).map(drop))
-    }
-
-    /// Whether a definition comes before the instruction `index` of `block` on every path.
-    #[inline]
-    fn reaches(&self, home: Home, block: Block, index: u32) -> bool {
-        if home == EVERYWHERE
-            || (home.block == block.as_u32() && home.index < index)
-            || !self.flow.cfg.is_reached(block)
-        {
-            return true;
-        }
-        let source = Block::from_u32(home.block);
-        source != block && self.flow.cfg.is_reached(source) && self.flow.dominators.dominates(source, block)
-    }
-
-    fn check_phi(&mut self, function: &Function, block: Block, phi: Value) -> Result<(), Flaw> {
-        if function[block].insts[0] == phi {
-            self.flow.cfg.predecessors(block).iter().for_each(|from| self.leads_to[from.index()] = block.as_u32());
-        }
-        for (from, arg) in function.incoming(phi) {
-            require(function.blocks.is_valid(from), "ir/reference", phi, "a phi names a block that does not exist")?;
-            if !self.flow.cfg.is_reached(from) && self.flow.cfg.successors(from).contains(&block) {
-                self.leads_to[from.index()] = block.as_u32();
+impl<'a> Walk<'a> {
+    /// Checks a block but for its phis' operands, and counts the phis. One that is not reached is placed already.
+    fn block(&mut self, block: Block, scope: Scope) -> Check<u32> {
+        let (function, mut phis) = (self.function, 0);
+        let insts = &function[block].insts[..];
+        for (index, &value) in insts.iter().enumerate() {
+            let inst = function.values.get(value).ok_or_else(|| missing(value))?;
+            let args = self.args(value, inst)?;
+            if let Op::Phi(blocks) = inst.op {
+                let is_whole = blocks.range().end <= function.phi_blocks.len() && blocks.len == inst.args.len;
+                require(is_whole, "ir/reference", value, DANGLING)?;
+                require(phis as usize == index, "ir/phi", value, "a phi stands after another kind of instruction")?;
+                phis += 1;
+            } else {
+                args.iter().try_for_each(|&arg| self.operand(arg, value, scope))?;
+                require(inst.op.is_instruction(), "ir/placement", value, IN_A_BLOCK)?;
+                require(!inst.op.is_terminator() | (index + 1 == insts.len()), "ir/terminator", value, ONE_TERMINATOR)?;
+                typing::check(function, value, inst, args)?;
+                if matches!(inst.op, Op::Alloca(_) | Op::Switch) {
+                    self.rare(block, value)?;
+                }
             }
-            let is_predecessor = self.leads_to[from.index()] == block.as_u32();
-            require(is_predecessor, "ir/phi", phi, "a phi names a block that is no predecessor")?;
-            let is_new = std::mem::replace(&mut self.listed_by[from.index()], phi.as_u32()) != phi.as_u32();
-            require(is_new, "ir/phi", phi, "a phi names a predecessor twice")?;
-            let is_available = self.reaches(self.homes[arg.index()], from, NONE);
-            require(is_available, "ir/dominance", phi, "an incoming value's definition does not dominate its edge")?;
+            if scope != Scope::UNREACHED {
+                self.place(value, scope)?;
+            }
         }
-        let is_complete = function[phi].args.len == self.predecessor_counts[block.index()];
-        require(is_complete, "ir/phi", phi, "a phi lacks an entry for a predecessor")
+        Ok(phis)
     }
 
-    fn check_cases(&mut self, function: &Function, switch: Value, cases: &[Value]) -> Result<(), Flaw> {
+    #[inline]
+    fn place(&mut self, value: Value, scope: Scope) -> Check {
+        let before = std::mem::replace(self.scopes.get_mut(value.index()).ok_or_else(|| missing(value))?, scope);
+        require(before == Scope::NOWHERE, "ir/placement", value, "the instruction stands in two places")
+    }
+
+    /// A value's operands, if they and its type exist.
+    #[inline]
+    fn args(&self, value: Value, inst: &Inst) -> Check<&'a [Value]> {
+        let has_type = !matches!(inst.ty, Type::Aggregate(id) if !self.function.aggregates.is_valid(id));
+        let args = self.function.operands.get(inst.args.range());
+        args.filter(|_| has_type).ok_or_else(|| flaw("ir/reference", value, DANGLING))
+    }
+
+    /// Checks a use in a block of that scope.
+    #[inline]
+    fn operand(&mut self, arg: Value, user: Value, scope: Scope) -> Check {
+        match self.scopes.get(arg.index()) {
+            Some(known) if known.covers(scope) => Ok(()),
+            _ => self.first_use(arg, user, scope),
+        }
+    }
+
+    /// Checks a constant or a parameter, or a use that nothing reaches. Members nest no deeper than their types do.
+    #[inline(never)]
+    fn first_use(&mut self, arg: Value, user: Value, scope: Scope) -> Check {
+        let function = self.function;
+        let inst = function.values.get(arg).ok_or_else(|| flaw("ir/reference", user, DANGLING))?;
+        let exists = match inst.op {
+            Op::Const(_) | Op::Zero | Op::ConstList | Op::Undef | Op::Poison => true,
+            Op::WideConst(words) => words.range().end <= function.words.len(),
+            Op::Address(symbol, _) => self.module.symbols.is_valid(symbol),
+            Op::LabelAddress(label) => function.labels.is_valid(label),
+            Op::Routine(index) => (index as usize) < function.routines.len(),
+            Op::Param(index) => (index as usize) < function.signature.params.len(),
+            _ if scope == Scope::UNREACHED && self.scopes[arg.index()] != Scope::NOWHERE => return Ok(()),
+            _ => return Err(flaw("ir/dominance", user, "an operand's definition does not dominate this use")),
+        };
+        let members = self.args(arg, inst)?;
+        require(exists && members.iter().all(|&it| function.values.is_valid(it)), "ir/reference", arg, DANGLING)?;
+        typing::check_constant(function, arg, inst).map_err(|flaw| Box::new(Flaw { value: Some(user), ..*flaw }))?;
+        self.scopes[arg.index()] = Scope::EVERYWHERE;
+        members.iter().try_for_each(|&member| self.operand(member, user, scope))
+    }
+
+    /// Checks the rules that are only for an `Alloca` or a `Switch`.
+    #[inline(never)]
+    fn rare(&mut self, block: Block, value: Value) -> Check {
+        let function = self.function;
+        let [_, cases @ ..] = function.args(value) else {
+            return require(block == Block::ENTRY, "ir/placement", value, "a fixed alloca is outside the entry block");
+        };
         self.cases.clear();
         let mut wide_cases = Vec::new();
         for &case in cases {
             match function[case].op {
                 Op::Const(bits) => self.cases.push(bits),
                 Op::WideConst(words) => wide_cases.push(&function.words[words.range()]),
-                _ => return Err(flaw("ir/cases", switch, "a case is not an integer constant")),
+                _ => return Err(flaw("ir/cases", value, "a case is not an integer constant")),
             }
         }
-        let are_distinct = !has_repeat(&mut self.cases) && !has_repeat(&mut wide_cases);
-        require(are_distinct, "ir/cases", switch, "two cases have the same value")
+        let are_distinct = !has_repeat(self.cases) && !has_repeat(&mut wide_cases);
+        require(are_distinct, "ir/cases", value, "two cases have the same value")
     }
 }
 
 fn has_repeat<T: Ord>(items: &mut [T]) -> bool {
     items.sort_unstable();
     items.windows(2).any(|pair| pair[0] == pair[1])
-}
-
-/// A value's operands, once all that it refers to is known to exist.
-#[inline(always)]
-fn checked_args<'f>(function: &'f Function, module: &Module, value: Value) -> Result<&'f [Value], Flaw> {
-    let inst = &function[value];
-    let op_is_valid = match inst.op {
-        Op::WideConst(words) => words.range().end <= function.words.len(),
-        Op::Address(symbol, _) => module.symbols.is_valid(symbol),
-        Op::LabelAddress(label) => function.labels.is_valid(label),
-        Op::Routine(index) => (index as usize) < function.routines.len(),
-        Op::Param(index) => (index as usize) < function.signature.params.len(),
-        Op::Phi(blocks) => blocks.range().end <= function.phi_blocks.len() && blocks.len == inst.args.len,
-        Op::Call(signature, _) => function.signatures.is_valid(signature),
-        _ => true,
-    };
-    let type_is_valid = !matches!(inst.ty, Type::Aggregate(id) if !function.aggregates.is_valid(id));
-    let args = function.operands.get(inst.args.range());
-    args.filter(|args| op_is_valid && type_is_valid && args.iter().all(|&arg| function.values.is_valid(arg)))
-        .ok_or_else(|| flaw("ir/reference", value, "the value refers to something that does not exist"))
 }

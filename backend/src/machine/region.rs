@@ -108,6 +108,11 @@ impl FrameRegion {
         self.marks.get(block.index()).is_none_or(|marks| marks.is_inside)
     }
 
+    /// The blocks that run without it.
+    pub fn outside(&self) -> impl Iterator<Item = Block> {
+        (0..).map(Block::new).zip(&self.marks).filter(|(_, marks)| !marks.is_inside).map(|(block, _)| block)
+    }
+
     /// Whether a block starts with the prologue.
     pub fn starts_at(&self, block: Block) -> bool {
         self.contains(block)

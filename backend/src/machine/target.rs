@@ -101,7 +101,7 @@ pub struct Bytes {
 /// What it takes to make a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ConstantCost {
-    /// Whether its `COPY` into a register needs a word register as a temporary.
+    /// Whether its `COPY` into a register needs a word register as a temporary. That of a word never does.
     pub needs_temporary: bool,
     /// Whether a `COPY` can store it into a slot with no register.
     pub stores_directly: bool,

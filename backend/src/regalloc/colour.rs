@@ -5,12 +5,13 @@
 
 use cranelift_entity::EntityRef;
 
-use super::next_use::{Copied, NextUses};
+use super::demand::{Ties, is_copied};
+use super::next_use::NextUses;
 use super::palette::Palette;
 use super::parallel_copy::{ParallelCopy, Source};
 use super::placement::{Item, Phase, Placer, Taken};
 use super::prefer::Plan;
-use super::ranges::{Edge, RangeId, Ranges, Start};
+use super::ranges::{Edge, Range, RangeId, Ranges, Start};
 use super::refill;
 use crate::analysis::Cfg;
 use crate::ir::Block;
@@ -36,8 +37,8 @@ pub struct Context<'a> {
 pub struct Colourer {
     copy: ParallelCopy,
     code: Vec<InstId>,
-    /// The ranges that have started in the block; those that have ended are dropped now and then.
-    started: Vec<RangeId>,
+    /// The ranges of the block that were live at its last repair.
+    repaired: Vec<RangeId>,
     /// The live ranges that are not in their planned register and move at the next gap.
     displaced: Vec<RangeId>,
     items: Vec<Item>,
@@ -50,6 +51,8 @@ pub struct Colourer {
     /// For each value, the last block at whose start it was in a register and not in memory.
     unstored_in: Vec<Option<Block>>,
     claims: Vec<(Location, VReg)>,
+    /// Every `PHIS`. They keep their operands until the last edge is done.
+    phis: Vec<InstId>,
 }
 
 /// The walk over one block.
@@ -63,6 +66,8 @@ struct Walk<'a, 'b> {
     block: Block,
     /// The units of the live ranges.
     taken: Units,
+    /// The ranges of the block that had not started at its last repair.
+    unseen: std::ops::Range<usize>,
 }
 
 impl Colourer {
@@ -75,18 +80,32 @@ impl Colourer {
         statistics.memory_phis += ranges.memory_phis.len() as u64;
         self.has_spills = function.slots.values().any(|slot| slot.kind == SlotKind::Spill);
         self.copy.reset();
-        let mut code = std::mem::take(&mut self.code);
+        let (isa, mut code) = (cx.target.isa(), std::mem::take(&mut self.code));
         for block in function.blocks() {
             let out = Rewriter::new(function, block, &mut code);
-            Walk { cx, isa: cx.target.isa(), state: self, ranges, statistics, out, block, taken: Units::EMPTY }.run();
+            let (taken, unseen) = (Units::EMPTY, ranges.within(block));
+            Walk { cx, isa, state: self, ranges, statistics, out, block, taken, unseen }.run();
         }
         self.code = code;
-        for block in function.blocks() {
-            if let Some(phis) = function.phis(block) {
-                function[phis].operands.len = 0;
-            }
-        }
+        self.phis.drain(..).for_each(|phis| function[phis].operands.len = 0);
     }
+}
+
+/// Whether a range that has got its register needs no store and no move.
+#[inline]
+fn is_settled(range: &Range) -> bool {
+    (range.reg == range.planned) & !range.stores
+}
+
+/// The ranges that hold a value across the gap before `read`, among the `repaired` and the `unseen`.
+fn live<'a>(
+    ranges: &'a Ranges,
+    repaired: &'a [RangeId],
+    unseen: std::ops::Range<usize>,
+    read: u32,
+) -> impl Iterator<Item = RangeId> + Clone + 'a {
+    let started = unseen.map(RangeId::new).take_while(move |&id| ranges[id].first < read);
+    repaired.iter().copied().chain(started).filter(move |&id| ranges[id].is_needed && ranges[id].last >= read)
 }
 
 impl<'a> Walk<'a, '_> {
@@ -94,6 +113,7 @@ impl<'a> Walk<'a, '_> {
         let phis = self.out.function.phis(self.block);
         if let Some(phis) = phis.and_then(|_| self.out.take()) {
             self.out.keep(phis);
+            self.state.phis.push(phis);
         }
         self.enter();
         let merge = match self.out.function.successors[self.block] {
@@ -133,20 +153,31 @@ impl<'a> Walk<'a, '_> {
     /// Takes over the registers in which the block's entries arrive.
     fn enter(&mut self) {
         let (block, first) = (self.block, self.ranges.first_point(self.block));
-        self.state.started.clear();
+        self.state.repaired.clear();
         self.state.displaced.clear();
         self.state.claims.clear();
-        let only = if let &[only] = self.cx.cfg.predecessors(block) { Some(only) } else { None };
-        let sources = only.map(|from| self.ranges.edges.span(Edge::between(self.out.function, from, block)).start);
-        for (index, id) in self.ranges.entries(block).enumerate() {
-            if !self.ranges[id].is_needed {
-                continue;
+        let entries = self.ranges.entries[block.index()].range();
+        let (all, regs) = (self.ranges.all.values_mut().into_slice(), &mut self.state.entry_regs[entries.clone()]);
+        if let &[only] = self.cx.cfg.predecessors(block) {
+            for (reg, source) in regs.iter_mut().zip(&self.ranges.edges[Edge::between(self.out.function, only, block)])
+            {
+                *reg = source.map_or(*reg, |source| all[source.index()].reg);
             }
-            let source = sources.and_then(|start| self.ranges.edges.items()[start as usize + index]);
-            let reg = source.map_or_else(|| self.state.entry_regs[id.index()], |source| self.ranges[source].reg);
-            self.ranges[id].reg = reg;
-            self.state.claims.push((Location::Reg(reg), self.ranges[id].vreg));
-            self.begin(id, first);
+        }
+        let (mut taken, mut are_settled) = (Units::EMPTY, true);
+        for (range, &reg) in all[entries].iter_mut().zip(&*regs).filter(|(range, _)| range.is_needed) {
+            range.reg = reg;
+            self.state.claims.push((Location::Reg(reg), range.vreg));
+            taken |= if range.last > first { self.isa.bank.units(reg) } else { Units::EMPTY };
+            are_settled &= is_settled(range);
+        }
+        self.taken = taken;
+        if !are_settled {
+            for id in self.ranges.entries(block) {
+                if self.ranges[id].is_needed && !is_settled(&self.ranges[id]) {
+                    self.settle(id, first);
+                }
+            }
         }
     }
 
@@ -163,7 +194,7 @@ impl<'a> Walk<'a, '_> {
             let phis = phis.map_or(&[][..], |phis| function.operands(phis)).iter();
             let phis =
                 phis.filter_map(|phi| Some(phi.value()?.vreg)).filter(|phi| self.state.is_memory_phi[phi.index()]);
-            for vreg in self.cx.next_uses.live_in(block).iter().map(|live| live.0).chain(phis) {
+            for vreg in self.cx.next_uses.variables_in(block).iter().map(|live| live.0).chain(phis) {
                 if let Some(slot) = self.ranges.slots[vreg.index()]
                     && self.state.unstored_in[vreg.index()] != Some(block)
                     && function.vregs[vreg].origin == Origin::Defined
@@ -176,23 +207,28 @@ impl<'a> Walk<'a, '_> {
     }
 
     /// A range holds its value from the write point `point` on.
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, id: RangeId, point: u32) {
+        let range = &self.ranges[id];
+        self.taken |= if range.last > point { self.isa.bank.units(range.reg) } else { Units::EMPTY };
+        if !is_settled(range) {
+            self.settle(id, point);
+        }
+    }
+
+    /// Stores the value of a range that has just begun, and notes if it must move.
+    fn settle(&mut self, id: RangeId, point: u32) {
         let range = self.ranges[id];
         if range.stores {
             let slot = self.ranges.slots[range.vreg.index()].expect("a stored value has a slot");
             let (to, from) = (Location::Slot(slot), Source::Reg(range.reg));
             super::parallel_copy::emit(&mut self.out, self.statistics, range.vreg, to, from, None);
         }
-        if range.last > point {
-            self.taken |= self.units(id);
-            self.state.started.push(id);
-            let is_off_plan = range.reg != range.planned && self.cx.plan.holds(id, point + 1);
-            if is_off_plan
-                || range.start == Start::FixedDef && !self.cx.palette.allowed().contains(self.class(id), range.reg)
-            {
-                self.state.displaced.push(id);
-            }
+        let is_off_plan = range.reg != range.planned && self.cx.plan.holds(id, point + 1);
+        let is_barred =
+            || range.start == Start::FixedDef && !self.cx.palette.allowed().contains(self.class(id), range.reg);
+        if range.last > point && (is_off_plan || is_barred()) {
+            self.state.displaced.push(id);
         }
     }
 
@@ -231,7 +267,7 @@ impl<'a> Walk<'a, '_> {
         self.state.items.clear();
         self.state.copied.clear();
         let operands = &self.out.function.operands[span.clone()];
-        let copied = Copied::among(operands);
+        let mut ties = Ties::default();
         for at in span.clone() {
             if let Operand::Clobbers(id) = operands[at - span.start] {
                 blocked.write |= self.out.function.clobbers[id];
@@ -245,7 +281,8 @@ impl<'a> Walk<'a, '_> {
                     if matches!(operand.role, Role::Def | Role::HintedDef(_)) { Units::EMPTY } else { units };
                 blocked.write |= if operand.is_def() { units } else { Units::EMPTY };
             }
-            if !operand.is_def() && copied.has(at - span.start, operand) {
+            ties.note(operand);
+            if !operand.is_def() && ties.is_copied(at - span.start, operand) {
                 self.state.copied.push((at, self.source(range, operand.vreg)));
                 continue;
             }
@@ -345,11 +382,13 @@ impl<'a> Walk<'a, '_> {
     #[cold]
     fn repair(&mut self, inst: InstId, read: u32, blocked: Taken, new: usize) {
         self.state.items.truncate(new);
-        self.state.started.retain(|&id| self.ranges[id].last >= read);
-        for index in 0..self.state.started.len() {
-            let item = self.item(self.state.started[index], read);
+        for id in live(self.ranges, &self.state.repaired, self.unseen.clone(), read) {
+            let item = self.item(id, read);
             self.state.items.push(item);
         }
+        self.state.repaired.clear();
+        self.state.repaired.extend(self.state.items[new..].iter().map(|item| item.range));
+        self.unseen.start += self.unseen.clone().take_while(|&id| self.ranges[RangeId::new(id)].first < read).count();
         self.apply_classes(inst);
         self.placer(read).place(&mut self.state.items, blocked);
         let moves = |item: &Item| item.current != Reg::UNASSIGNED && item.current != item.chosen;
@@ -372,14 +411,7 @@ impl<'a> Walk<'a, '_> {
             self.taken |= if phase == Phase::Both { units } else { Units::EMPTY };
             match current {
                 _ if current == chosen => staying |= units,
-                Reg::UNASSIGNED => {
-                    self.state.copy.add(
-                        vreg,
-                        Location::Reg(chosen),
-                        self.ranges.slots[vreg.index()].map_or(Source::Constant(vreg), Source::Slot),
-                    );
-                    self.state.started.push(id);
-                }
+                Reg::UNASSIGNED => self.state.copy.add(vreg, Location::Reg(chosen), self.home(vreg)),
                 _ => self.state.copy.add(vreg, Location::Reg(chosen), Source::Reg(current)),
             }
         }
@@ -416,9 +448,7 @@ impl<'a> Walk<'a, '_> {
                         operand.reg = def.reg;
                     }
                 }
-                Operand::Reg(operand)
-                    if operand.reg == Reg::UNASSIGNED && !Copied::among(operands).has(index, &operand) =>
-                {
+                Operand::Reg(operand) if operand.reg == Reg::UNASSIGNED && !is_copied(operands, index, &operand) => {
                     operands[index] =
                         Operand::InSlot(self.ranges.slots[operand.vreg.index()].expect("an evicted value has a slot"));
                 }
@@ -438,7 +468,7 @@ impl<'a> Walk<'a, '_> {
         if self.state.copy.is_empty() {
             return;
         }
-        let live = self.state.started.iter().map(|&id| &self.ranges[id]).filter(|range| range.last >= read);
+        let live = live(self.ranges, &self.state.repaired, self.unseen.clone(), read).map(|id| &self.ranges[id]);
         let holders =
             live.map(|range| (range.reg, range.vreg)).filter(|holder| self.isa.bank.units(holder.0).overlaps(staying));
         let holders = &|list: &mut Vec<(Reg, VReg)>| list.extend(holders.clone());
@@ -452,11 +482,11 @@ impl<'a> Walk<'a, '_> {
         }
         let function = &*self.out.function;
         let sources = self.ranges.sources(function, self.block, next);
-        for (id, &source) in self.ranges.entries(next).zip(sources) {
-            let range = &self.ranges[id];
+        let (all, entries) = (self.ranges.all.as_values_slice(), self.ranges.entries[next.index()].range());
+        for ((range, &reg), &source) in all[entries.clone()].iter().zip(&self.state.entry_regs[entries]).zip(sources) {
             if range.is_needed && range.start == Start::Entry {
                 let source = self.source(source, range.vreg);
-                self.state.copy.add(range.vreg, Location::Reg(self.state.entry_regs[id.index()]), source);
+                self.state.copy.add(range.vreg, Location::Reg(reg), source);
             }
         }
         let phis = function.phis(next).map_or(0..0, |phis| function[phis].operands.range());
@@ -484,7 +514,16 @@ impl<'a> Walk<'a, '_> {
 
     /// Chooses where a block with several predecessors expects its entries, as its first predecessor reaches it.
     fn choose_entry_regs(&mut self, next: Block) {
-        let point = self.ranges.first_point(next);
+        let (point, mut taken) = (self.ranges.first_point(next), Units::EMPTY);
+        let follows_plan = self.ranges.entries(next).filter(|&id| self.ranges[id].is_needed).all(|id| {
+            let (reg, before) = (self.ranges[id].planned, taken);
+            taken |= self.isa.bank.units(reg);
+            self.state.entry_regs[id.index()] = reg;
+            reg != Reg::UNASSIGNED && self.cx.plan.holds(id, point) && !before.overlaps(self.isa.bank.units(reg))
+        });
+        if follows_plan {
+            return;
+        }
         self.state.items.clear();
         for (id, source) in self.ranges.entries(next).zip(self.ranges.sources(self.out.function, self.block, next)) {
             if self.ranges[id].is_needed {
@@ -496,10 +535,7 @@ impl<'a> Walk<'a, '_> {
                 self.state.items.push(item);
             }
         }
-        let placer = self.placer(point);
-        if !placer.follow_plan(&mut self.state.items, Taken::default()) {
-            placer.place(&mut self.state.items, Taken::default());
-        }
+        self.placer(point).place(&mut self.state.items, Taken::default());
         self.state.items.iter().for_each(|item| self.state.entry_regs[item.range.index()] = item.chosen);
     }
 }

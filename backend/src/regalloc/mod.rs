@@ -27,6 +27,7 @@
 
 mod child;
 mod colour;
+mod demand;
 mod external;
 mod graph;
 mod ilp;

@@ -7,11 +7,12 @@
 
 use cranelift_entity::EntityRef;
 
+use super::demand::Ties;
 use super::palette::{Counts, Kind, Palette};
 use super::refill;
 use crate::analysis::{Cfg, Lists, Loop, Loops};
 use crate::ir::Block;
-use crate::machine::{Constraint, Effects, Function, Inst, Isa, Opcode, Operand, Origin, RegOperand, Role, VReg};
+use crate::machine::{Constraint, Effects, Function, Inst, Isa, Opcode, Operand, Origin, VReg};
 
 /// The distance of a value that is not used again.
 pub const DEAD: u32 = u32::MAX;
@@ -24,24 +25,27 @@ const CONSTANT_HORIZON: u32 = 256;
 /// How often a call must run before a constant is worth a callee-saved register across it.
 const HOT_CALL: f32 = 2.0;
 
+/// A live value, and the distance to its next use from the start of a block.
+type NextUse = (VReg, u32);
+
 /// The analysis of one function.
 #[derive(Debug, Default)]
 pub struct NextUses {
-    live_in: Lists<Block, (VReg, u32)>,
+    /// For each block, the variables and then the constants.
+    live_in: Lists<Block, NextUse>,
     /// For each entry of [`Function::operands`], the distance from its block's start to its value's next use after it.
     pub after_operand: Vec<u32>,
     /// The most registers that the often-run parts of each loop could fill; a call counts as filling those it destroys.
     loop_pressure: Vec<Counts>,
     values: Vec<ValueData>,
     blocks: Vec<BlockData>,
-    /// The values that have had a `distance` in the block at hand.
-    touched: Vec<(VReg, u32)>,
+    lists: [Vec<NextUse>; 2],
 }
 
 #[derive(Clone, Copy, Debug)]
 struct ValueData {
-    /// The distance at the place being worked on.
-    distance: u32,
+    /// Its place in its list of [`Live`]. It is live only if it stands there.
+    place: u32,
     /// For a phi, the distance from its block's start.
     phi_distance: u32,
     /// The place in [`Function::operands`] where the walk has last met it.
@@ -59,32 +63,6 @@ struct BlockData {
     is_stale: bool,
 }
 
-/// The uses of an instruction that are served by a copy in the gap before it: those that are fixed or tied.
-#[derive(Clone, Copy)]
-pub struct Copied([usize; 2]);
-
-impl Copied {
-    #[inline]
-    pub fn among(operands: &[Operand]) -> Copied {
-        Copied([0, 1].map(|index| match operands.get(index) {
-            Some(&Operand::Reg(RegOperand { role: Role::TiedDef(tied), .. })) => tied.into(),
-            _ => usize::MAX,
-        }))
-    }
-
-    /// Whether the use at `index` is one.
-    #[inline]
-    pub fn has(self, index: usize, operand: &RegOperand) -> bool {
-        matches!(operand.constraint, Constraint::Fixed(_)) | (index == self.0[0]) | (index == self.0[1])
-    }
-}
-
-/// Whether the use at `index` is [`Copied`].
-#[inline]
-pub fn is_copied(operands: &[Operand], index: usize, operand: &RegOperand) -> bool {
-    Copied::among(operands).has(index, operand)
-}
-
 /// Whether the blocks that run as often as `block` count towards the pressure of a loop.
 fn is_often_run(function: &Function, loops: &Loops, id: Loop, block: Block) -> bool {
     function.frequency(block) * 10.0 > function.frequency(loops.header(id))
@@ -95,7 +73,7 @@ impl NextUses {
     pub fn compute(&mut self, isa: &Isa, palette: &Palette, function: &Function, cfg: &Cfg, loops: &Loops) {
         self.values.clear();
         self.values.extend(function.vregs.values().map(|data| ValueData {
-            distance: DEAD,
+            place: u32::MAX,
             phi_distance: FARTHEST,
             met_at: u32::MAX,
             kind: palette.kind(data.class),
@@ -148,8 +126,14 @@ impl NextUses {
 
     /// The values that are live into a block, without its phis, with their distances from its start.
     #[inline]
-    pub fn live_in(&self, block: Block) -> &[(VReg, u32)] {
+    pub fn live_in(&self, block: Block) -> &[NextUse] {
         &self.live_in[self.blocks[block.index()].listed_as]
+    }
+
+    /// Those of them that are not constants.
+    #[inline]
+    pub fn variables_in(&self, block: Block) -> &[NextUse] {
+        &self.live_in(block)[..self.blocks[block.index()].live as usize]
     }
 
     /// The most registers that the often-run parts of a loop could fill.
@@ -180,32 +164,30 @@ impl NextUses {
         block: Block,
         destroyed: Counts,
     ) -> (u32, Counts) {
-        let code = &function.code[block];
-        let mut live =
-            Live::<MEASURES> { values: &mut self.values, touched: &mut self.touched, counts: Counts::default() };
-        live.touched.clear();
-        for &next in &function.successors[block] {
+        let (code, after_operand) = (&function.code[block], &mut self.after_operand[..]);
+        self.lists.iter_mut().for_each(Vec::clear);
+        let mut live = Live::<MEASURES> { values: &mut self.values, lists: &mut self.lists, counts: Counts::default() };
+        let successors = &function.successors[block];
+        for &next in successors {
             let listed_as = self.blocks[next.index()].listed_as;
-            let length = code.len() as u32 + edge_length(function, loops, block, next) + u32::from(listed_as != next);
-            for &(vreg, distance) in &self.live_in[listed_as] {
-                live.relax(vreg, (distance + length).min(FARTHEST));
-            }
+            let edge = if successors.len() == 1 { 0 } else { edge_length(function, loops, block, next) };
+            let (variables, constants) = self.live_in[listed_as].split_at(self.blocks[listed_as.index()].live as usize);
+            live.join([variables, constants], code.len() as u32 + edge + u32::from(listed_as != next));
         }
         // No constant is kept across the call at the `barrier`.
-        let (mut peak, mut barrier) = (Counts::default(), DEAD);
+        let (mut peak, mut barrier, is_cold) = (Counts::default(), DEAD, function.frequency(block) < HOT_CALL);
         for (position, &inst) in code.iter().enumerate().rev() {
-            let (position, Inst { opcode, operands: span, .. }) = (position as u32, function[inst]);
+            let (position, &Inst { opcode, operands: span, .. }) = (position as u32, &function[inst]);
             let is_call = isa.row(opcode).info.effects.any(Effects::CALL);
-            if is_call && function.frequency(block) < HOT_CALL {
-                barrier = position;
-            }
-            let (operands, after) = (&function.operands[span.range()], &mut self.after_operand[span.range()]);
+            barrier = if is_call && is_cold { position } else { barrier };
+            let (operands, after) = (&function.operands[span.range()], &mut after_operand[span.range()]);
             let before = live.counts;
             let through = live.step(opcode, operands, after, span.start, [position, barrier]);
             if opcode == Opcode::JUMP && operands.len() > 1 {
                 for (phi, argument) in function.phi_arguments(block) {
                     if !live.values[argument.index()].is_constant {
-                        live.relax(argument, (live.values[phi.index()].phi_distance + position + 1).min(FARTHEST));
+                        let distance = (live.values[phi.index()].phi_distance + position + 1).min(FARTHEST);
+                        live.relax(argument, distance);
                     }
                 }
             }
@@ -214,35 +196,78 @@ impl NextUses {
             }
         }
         let (count, horizon) = (live.counts, barrier.min(CONSTANT_HORIZON - 1));
-        let variables = live.collect(horizon);
-        self.live_in.replace(block, &self.touched);
-        (variables, peak.zip(count, u32::max))
+        let [variables, constants] = &mut self.lists;
+        let live = variables.len() as u32;
+        variables.extend(constants.iter().filter(|constant| constant.1 <= horizon));
+        self.live_in.replace(block, variables);
+        (live, peak.zip(count, u32::max))
     }
 }
 
-/// The live values at a place in a block, and how many there are of each kind if it `COUNTS`.
+/// The live values at a place in a block, and how many variables there are of each kind if it `COUNTS`.
 struct Live<'a, const COUNTS: bool> {
     values: &'a mut [ValueData],
-    touched: &'a mut Vec<(VReg, u32)>,
+    /// The variables, and the constants.
+    lists: &'a mut [Vec<NextUse>; 2],
     counts: Counts,
 }
 
 impl<const COUNTS: bool> Live<'_, COUNTS> {
-    #[inline]
-    fn relax(&mut self, vreg: VReg, distance: u32) {
+    /// A value's distance, and what else is known of it. One that is not live is added, as dead.
+    #[inline(always)]
+    fn entry(&mut self, vreg: VReg) -> (&mut u32, &mut ValueData) {
         let value = &mut self.values[vreg.index()];
-        if value.distance == DEAD {
-            self.touched.push((vreg, DEAD));
+        let list = &mut self.lists[usize::from(value.is_constant)];
+        if list.get(value.place as usize).is_none_or(|live| live.0 != vreg) {
+            value.place = list.len() as u32;
             if COUNTS {
                 self.counts[value.kind] += u32::from(!value.is_constant);
             }
+            return (&mut list.push_mut((vreg, DEAD)).1, value);
         }
-        value.distance = distance.min(value.distance);
+        (&mut list[value.place as usize].1, value)
+    }
+
+    #[inline(always)]
+    fn relax(&mut self, vreg: VReg, distance: u32) {
+        let known = self.entry(vreg).0;
+        *known = distance.min(*known);
+    }
+
+    /// Adds the values that are live into a successor, which lies `length` ahead.
+    #[inline]
+    fn join(&mut self, [variables, constants]: [&[NextUse]; 2], length: u32) {
+        let farther = |distance: u32| (distance + length).min(FARTHEST);
+        if self.lists[0].is_empty() {
+            let (values, counts) = (&mut *self.values, &mut self.counts);
+            self.lists[0].extend(variables.iter().enumerate().map(|(place, &(vreg, distance))| {
+                let value = &mut values[vreg.index()];
+                value.place = place as u32;
+                if COUNTS {
+                    counts[value.kind] += 1;
+                }
+                (vreg, farther(distance))
+            }));
+        } else {
+            variables.iter().for_each(|&(vreg, distance)| self.relax(vreg, farther(distance)));
+        }
+        constants.iter().for_each(|&(vreg, distance)| self.relax(vreg, farther(distance)));
+    }
+
+    /// Removes a variable at its definition, and gives its distance.
+    #[inline(always)]
+    fn define(&mut self, vreg: VReg) -> u32 {
+        let (place, list) = (self.values[vreg.index()].place, &mut self.lists[0]);
+        if list.get(place as usize).is_none_or(|live| live.0 != vreg) {
+            return DEAD;
+        }
+        self.values[list[list.len() - 1].0.index()].place = place;
+        list.swap_remove(place as usize).1
     }
 
     /// Steps back over an instruction whose operands start at `first`, and notes the distances `after` them. Gives
     /// the counts of the values that live through it.
-    #[inline]
+    #[inline(always)]
     fn step(
         &mut self,
         opcode: Opcode,
@@ -251,12 +276,13 @@ impl<const COUNTS: bool> Live<'_, COUNTS> {
         first: u32,
         [position, barrier]: [u32; 2],
     ) -> Counts {
-        let (copied, mut through) = (Copied::among(operands), self.counts);
+        let (mut ties, mut through) = (Ties::default(), self.counts);
         for (index, operand) in operands.iter().enumerate() {
             let Some(operand) = operand.value() else { continue };
-            let value = &mut self.values[operand.vreg.index()];
             if operand.is_def() {
-                after[index] = std::mem::replace(&mut value.distance, DEAD);
+                ties.note(operand);
+                after[index] = self.define(operand.vreg);
+                let value = &mut self.values[operand.vreg.index()];
                 if COUNTS && after[index] != DEAD {
                     self.counts[value.kind] -= 1;
                     through[value.kind] -= 1;
@@ -266,50 +292,32 @@ impl<const COUNTS: bool> Live<'_, COUNTS> {
                 }
                 continue;
             }
+            let (distance, value) = self.entry(operand.vreg);
             let earlier = std::mem::replace(&mut value.met_at, first + index as u32).wrapping_sub(first) as usize;
-            after[index] = match value.distance {
+            after[index] = match *distance {
                 _ if earlier < index => after[earlier],
                 distance if value.is_constant && distance > barrier.min(position + CONSTANT_HORIZON) => DEAD,
                 distance => distance,
             };
             // A use that can read memory at no cost in instructions seems farther than it is. Making a constant in
             // place is no dearer than copying it there, so that does not make it live.
-            let slack = match (copied.has(index, operand), value.is_constant) {
+            let slack = match (ties.is_copied(index, operand), value.is_constant) {
                 _ if opcode == Opcode::JUMP => continue,
                 (true, true) => continue,
                 (false, true) => 0,
                 _ if operand.constraint == Constraint::OrSlot => 32,
                 (is_copied, false) => 4 * u32::from(is_copied),
             };
-            self.relax(operand.vreg, position + slack);
+            *distance = (*distance).min(position + slack);
         }
         through
     }
-
-    /// Leaves only the live values among the touched, with their distances, and of the constants those within the
-    /// `horizon`. Gives the number of the others.
-    #[inline]
-    fn collect(self, horizon: u32) -> u32 {
-        let (mut kept, mut variables, touched) = (0, 0, &mut self.touched[..]);
-        for index in 0..touched.len() {
-            let vreg = touched[index].0;
-            let value = &mut self.values[vreg.index()];
-            let distance = std::mem::replace(&mut value.distance, DEAD);
-            let is_variable = !value.is_constant & (distance != DEAD);
-            touched[kept] = (vreg, distance);
-            kept += usize::from(is_variable | (distance <= horizon));
-            variables += u32::from(is_variable);
-        }
-        self.touched.truncate(kept);
-        variables
-    }
 }
 
-/// How many instructions an edge counts as.
+/// How many instructions an edge counts as that is one of several out of its block.
+#[inline]
 fn edge_length(function: &Function, loops: &Loops, from: Block, to: Block) -> u32 {
-    if function.successors[from].len() == 1 {
-        0
-    } else if loops.depth(to) < loops.depth(from) {
+    if loops.depth(to) < loops.depth(from) {
         LOOP_EXIT
     } else {
         ((function.frequency(from) / function.frequency(to) - 1.0) * 10.0).min(2048.0) as u32

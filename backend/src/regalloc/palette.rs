@@ -1,5 +1,6 @@
 //! The registers that one function may be coloured with, and how many values they hold.
 
+use std::borrow::Cow;
 use std::ops::{Index, IndexMut};
 
 use crate::machine::{Isa, ValueClasses};
@@ -33,9 +34,8 @@ impl Counts {
 
     /// The same with one more value.
     #[inline]
-    pub fn and_one(mut self, kind: Kind) -> Counts {
-        self[kind] += 1;
-        self
+    pub fn and_one(self, kind: Kind) -> Counts {
+        self + Counts(std::array::from_fn(|index| u32::from(index == kind as usize)))
     }
 
     fn has_others_than_words(self) -> bool {
@@ -130,6 +130,8 @@ pub struct Palette {
     /// What the callee-saved ones hold.
     pub(super) across_calls: Capacity,
     caller_saved: Units,
+    /// For each unit of a word register, that register's place in the order.
+    word_numbers: [u8; Units::CAPACITY],
 }
 
 impl Palette {
@@ -138,10 +140,14 @@ impl Palette {
         let classes = isa.classes;
         let vectors = classes.vector.filter(|&vector| allowed.order(vector) != allowed.order(classes.single));
         let colour = |&reg| (reg, isa.bank.units(reg));
-        let colours = [Some(classes.double), Some(classes.single), Some(classes.word), vectors]
+        let colours: [Vec<Colour>; 4] = [Some(classes.double), Some(classes.single), Some(classes.word), vectors]
             .map(|class| class.iter().flat_map(|&class| allowed.order(class)).map(colour).collect());
         let (full, across_calls, caller_saved) = (Capacity::default(), Capacity::default(), isa.caller_saved);
-        let mut palette = Palette { allowed, classes, colours, full, across_calls, caller_saved };
+        let mut word_numbers = [0; Units::CAPACITY];
+        for (number, (_, units)) in (0..).zip(&colours[Kind::Word as usize]) {
+            units.iter().for_each(|unit| word_numbers[unit.index()] = number);
+        }
+        let mut palette = Palette { allowed, classes, colours, full, across_calls, caller_saved, word_numbers };
         palette.full = palette.count(Units::EMPTY, true);
         palette.across_calls = palette.count(caller_saved, true);
         palette
@@ -184,13 +190,13 @@ impl Palette {
         &self.colours[kind as usize]
     }
 
-    /// The kinds among which a value must go before `counts` fit beside the `blocked` units.
-    #[inline]
-    pub(super) fn excess(&self, counts: Counts, blocked: Units) -> &'static [Kind] {
-        match blocked {
-            Units::EMPTY => self.full.excess(counts),
-            _ if blocked == self.caller_saved => self.across_calls.excess(counts),
-            _ => self.count(blocked, counts.has_others_than_words()).excess(counts),
+    /// What fits beside the `blocked` units, as far as that matters to `counts`.
+    #[inline(always)]
+    pub(super) fn beside(&self, blocked: Units, counts: Counts) -> Cow<'_, Capacity> {
+        match () {
+            _ if blocked.is_empty() => Cow::Borrowed(&self.full),
+            _ if blocked == self.caller_saved => Cow::Borrowed(&self.across_calls),
+            _ => Cow::Owned(self.count(blocked, counts.has_others_than_words())),
         }
     }
 
@@ -208,11 +214,18 @@ impl Palette {
         ]
     }
 
+    /// How many word registers have one of these units.
+    fn words_within(&self, units: Units) -> u32 {
+        let numbers =
+            (units & self.allowed.units(self.classes.word)).iter().map(|unit| self.word_numbers[unit.index()]);
+        numbers.fold(0u64, |all, number| all | 1 << number).count_ones()
+    }
+
     fn count(&self, blocked: Units, beyond_words: bool) -> Capacity {
         let free =
             |kind| self.colours(kind).iter().map(|colour| colour.1).filter(move |units| !units.overlaps(blocked));
         let mut capacity = Capacity::default();
-        capacity.registers[Kind::Word] = free(Kind::Word).count() as u32;
+        capacity.registers[Kind::Word] = self.colours(Kind::Word).len() as u32 - self.words_within(blocked);
         if beyond_words {
             capacity.registers[Kind::Vector] = free(Kind::Vector).count() as u32;
             capacity.registers[Kind::Single] = free(Kind::Single).count() as u32;

@@ -8,7 +8,7 @@ use cranelift_entity::EntityRef;
 
 use super::palette::Palette;
 use crate::ir::Extent;
-use crate::machine::{Location, Opcode, Operand, RegOperand, Rewriter, Slot, SlotKind, Target, VReg};
+use crate::machine::{Isa, Location, Opcode, Operand, RegOperand, Rewriter, Slot, SlotKind, Target, VReg};
 use crate::regs::{Class, Reg, Units};
 use crate::statistics::Statistics;
 
@@ -122,16 +122,44 @@ impl ParallelCopy {
         out: &mut Rewriter<'_>,
         statistics: &mut Statistics,
     ) {
-        let bank = &target.isa().bank;
+        let isa = target.isa();
+        if self.emit_independent(isa, out, statistics) {
+            return;
+        }
+        let bank = &isa.bank;
         let kept = self.settled.iter().fold(staying, |kept, settled| kept | bank.units(settled.0));
         let mut sequencer =
-            Sequencer { copy: self, target, palette, holders, out, statistics, kept, unread: Units::EMPTY };
+            Sequencer { copy: self, target, isa, palette, holders, out, statistics, kept, unread: Units::EMPTY };
         sequencer.index();
         while sequencer.step() {}
         self.cells.clear();
         self.register_cells.clear();
         self.settled.clear();
         self.temporaries.iter_mut().for_each(|temporary| temporary.1 = false);
+    }
+
+    /// Emits the copies if all bring words into registers that none reads, as most do.
+    #[inline]
+    fn emit_independent(&mut self, isa: &Isa, out: &mut Rewriter<'_>, statistics: &mut Statistics) -> bool {
+        let (mut read, mut written) = (Units::EMPTY, Units::EMPTY);
+        for &(vreg, to, from) in &self.copies {
+            let (Location::Reg(to), true) = (to, out.function.vregs[vreg].class == isa.classes.word) else {
+                return false;
+            };
+            written |= isa.bank.units(to);
+            read |= if let Source::Reg(from) = from { isa.bank.units(from) } else { Units::EMPTY };
+        }
+        if read.overlaps(written) {
+            return false;
+        }
+        for moves in [true, false] {
+            for &(vreg, to, from) in self.copies.iter().filter(|copy| matches!(copy.2, Source::Reg(_)) == moves) {
+                emit(out, statistics, vreg, to, from, None);
+            }
+        }
+        self.copies.clear();
+        self.settled.clear();
+        true
     }
 
     fn slot(&mut self, slot: Slot) -> &mut SlotState {
@@ -145,6 +173,7 @@ impl ParallelCopy {
 struct Sequencer<'a, 'b> {
     copy: &'a mut ParallelCopy,
     target: &'a dyn Target,
+    isa: &'a Isa,
     palette: &'a Palette,
     holders: Holders<'a>,
     out: &'a mut Rewriter<'b>,
@@ -156,7 +185,7 @@ struct Sequencer<'a, 'b> {
 
 impl Sequencer<'_, '_> {
     fn units(&self, reg: Reg) -> Units {
-        self.target.isa().bank.units(reg)
+        self.isa.bank.units(reg)
     }
 
     fn class(&self, vreg: VReg) -> Class {
@@ -286,7 +315,7 @@ impl Sequencer<'_, '_> {
             return true;
         }
         // A float may need a word register to be made in.
-        let word = self.target.isa().classes.word;
+        let word = self.isa.classes.word;
         self.deliver_register(|this, cell| this.class(cell.vreg) != word) || self.deliver_register(|_, _| true)
     }
 
@@ -299,9 +328,7 @@ impl Sequencer<'_, '_> {
             self.copy.register_cells.iter().copied().find(is_in_the_way).expect("unread units belong to a cell");
         let class = self.class(self.cell(cell).vreg);
         match self.cell(cell).at {
-            Source::Reg(from)
-                if self.target.isa().swap_class == Some(class) && !self.units(from).overlaps(self.kept) =>
-            {
+            Source::Reg(from) if self.isa.swap_class == Some(class) && !self.units(from).overlaps(self.kept) => {
                 let operands =
                     [Operand::def_reg(to), Operand::def_reg(from), Operand::read_reg(to), Operand::read_reg(from)];
                 self.out.emit(Opcode::SWAP, &operands).variant = class.0;
@@ -345,7 +372,7 @@ impl Sequencer<'_, '_> {
     }
 
     fn temporary_slot(&mut self, vreg: VReg) -> Slot {
-        let class = self.target.isa().bank.class(self.class(vreg));
+        let class = self.isa.bank.class(self.class(vreg));
         let (extent, function) = (Extent { size: class.spill_size, align: class.spill_align }, &mut *self.out.function);
         let temporaries = &mut self.copy.temporaries;
         let index = temporaries
@@ -384,7 +411,7 @@ impl Sequencer<'_, '_> {
                 });
             }
             Location::Reg(reg) if cost.is_some_and(|cost| cost.needs_temporary) => {
-                self.with_register(self.target.isa().classes.word, busy | self.units(reg), |this, temporary| {
+                self.with_register(self.isa.classes.word, busy | self.units(reg), |this, temporary| {
                     emit(this.out, this.statistics, vreg, to, from, Some(temporary));
                 });
             }

@@ -18,7 +18,7 @@ use super::ranges::{Affinity, Range, RangeId, Ranges, Start};
 use super::refill;
 use crate::Coalesce;
 use crate::analysis::Lists;
-use crate::ir::entity;
+use crate::ir::{Block, entity};
 use crate::machine::{FrameRegion, Function, Isa};
 use crate::regs::{Reg, Units};
 
@@ -38,21 +38,11 @@ struct BundleData {
     weight: f32,
     /// The last point of the block that it starts in.
     block_end: u32,
-    last_member: RangeId,
     kind: Kind,
     is_narrow: bool,
     is_planned: bool,
     /// Its register, if all of it has one.
     reg: Reg,
-}
-
-/// What the plan knows of a range.
-#[derive(Clone, Copy, Debug, Default)]
-struct Member {
-    /// Its bundle, or one that has been merged into that; none if it is not needed.
-    bundle: PackedOption<Bundle>,
-    /// The next range of its interval.
-    next: PackedOption<RangeId>,
 }
 
 /// The plan for one function.
@@ -66,7 +56,10 @@ pub struct Plan {
     bundles: PrimaryMap<Bundle, BundleData>,
     /// The points of each bundle. Ranges in neighbouring blocks make one interval, which is tagged with the first.
     intervals: IntervalSets,
-    members: Vec<Member>,
+    /// For each range, its bundle or one that has been merged into that; none if it is not needed.
+    members: Vec<PackedOption<Bundle>>,
+    /// For each class, its units and what it adds to the length of a range.
+    classes: Vec<(Units, u32)>,
     merges: Vec<(f32, RangeId, RangeId)>,
     /// For each bundle, the registers that fixed operands ask for, with how often.
     hints: Lists<Bundle, (Reg, f32)>,
@@ -87,8 +80,8 @@ pub fn points(range: &Range) -> std::ops::Range<usize> {
 
 impl BundleData {
     fn new(kind: Kind, block_end: u32) -> BundleData {
-        let (allowed, last_member, reg) = (!Units::EMPTY, RangeId::new(0), Reg::UNASSIGNED);
-        BundleData { allowed, weight: 0.0, block_end, last_member, kind, is_narrow: false, is_planned: false, reg }
+        let (allowed, reg) = (!Units::EMPTY, Reg::UNASSIGNED);
+        BundleData { allowed, weight: 0.0, block_end, kind, is_narrow: false, is_planned: false, reg }
     }
 }
 
@@ -129,8 +122,9 @@ impl Plan {
             }
             self.bundles[bundle].reg = self.bundles[root].reg;
         }
-        for ((range, member), holds_until) in ranges.all.values_mut().zip(&self.members).zip(&mut self.holds_until) {
-            let reg = member.bundle.expand().map_or(Reg::UNASSIGNED, |bundle| self.bundles[bundle].reg);
+        let (all, bundles) = (ranges.all.values_mut().into_slice(), self.bundles.as_values_slice());
+        for ((range, member), holds_until) in all.iter_mut().zip(&self.members).zip(&mut self.holds_until) {
+            let reg = member.expand().map_or(Reg::UNASSIGNED, |bundle| bundles[bundle.index()].reg);
             if reg != Reg::UNASSIGNED {
                 (range.planned, *holds_until) = (reg, range.last);
             }
@@ -156,11 +150,10 @@ impl Plan {
 
     /// Keeps the plan off the callee-saved registers in the blocks that can then run before the prologue.
     pub fn spare_frameless_blocks(&mut self, isa: &Isa, function: &Function, ranges: &mut Ranges) {
-        let stored = ranges.all.values().filter(|range| range.stores);
-        stored.for_each(|range| ranges.is_demanding[range.block.index()] = true);
+        ranges.stored.iter().for_each(|&id| ranges.is_demanding[ranges.all[id].block.index()] = true);
         self.region.compute(function, |block| ranges.is_demanding[block.index()]);
         let spared = isa.preserved | FrameRegion::scratch(isa);
-        for block in function.blocks().filter(|&block| !self.region.contains(block)) {
+        for block in self.region.outside() {
             let points = ranges.first_point(block) as usize..=ranges.last_point(block) as usize;
             self.taken[points].iter_mut().for_each(|taken| *taken |= spared);
         }
@@ -171,26 +164,28 @@ impl Plan {
         self.bundles.clear();
         self.intervals.reset(0);
         self.merges.clear();
-        refill(&mut self.members, ranges.all.len(), Member::default());
-        let (all, members) = (ranges.all.values().as_slice(), &mut self.members[..]);
+        refill(&mut self.members, ranges.all.len(), None.into());
+        let (all, members) = (ranges.all.as_values_slice(), &mut self.members[..]);
         for from in function.blocks() {
-            let end = ranges.entries.get(from.index() + 1).map_or(all.len(), |next| next.start as usize);
-            let (start, block_end) = (ranges.entries[from.index()].start as usize, ranges.last_point(from));
-            for (range, member) in all[start..end].iter().zip(&mut members[start..end]) {
-                if range.is_needed && member.bundle.is_none() {
+            let (own, block_end) = (ranges.within(from), ranges.last_point(from));
+            for (range, member) in all[own.clone()].iter().zip(&mut members[own]) {
+                if member.is_none() && range.is_needed {
                     self.intervals.add();
-                    member.bundle = self.bundles.push(BundleData::new(range.kind, block_end)).into();
+                    *member = self.bundles.push(BundleData::new(range.kind, block_end)).into();
                 }
             }
             let is_framed = self.region.contains(from);
             for &to in function.successors[from].iter().filter(|&&to| self.region.contains(to) == is_framed) {
-                for (entry, source) in ranges.entries(to).zip(ranges.sources(function, from, to)) {
-                    let Some(source) = source.filter(|_| all[entry.index()].is_needed) else { continue };
-                    let (own, arriving) = (members[entry.index()].bundle, members[source.index()].bundle);
-                    if all[entry.index()].start == Start::Phi {
-                        self.merges.push((function.frequency(from), source, entry));
+                let entries = ranges.entries[to.index()].range();
+                for ((entry, range), source) in
+                    entries.clone().zip(&all[entries]).zip(ranges.sources(function, from, to))
+                {
+                    let Some(source) = source.filter(|_| range.is_needed) else { continue };
+                    let (own, arriving) = (members[entry], members[source.index()]);
+                    if range.start == Start::Phi {
+                        self.merges.push((function.frequency(from), source, RangeId::new(entry)));
                     } else if own.is_none() {
-                        members[entry.index()].bundle = arriving;
+                        members[entry] = arriving;
                     } else if own != arriving {
                         self.intervals.unite_empty(own.unwrap().index(), arriving.unwrap().index());
                     }
@@ -201,27 +196,28 @@ impl Plan {
 
     /// Finds each bundle's intervals, weight and class.
     fn measure_bundles(&mut self, isa: &Isa, palette: &Palette, function: &Function, ranges: &Ranges) {
-        let members = &mut self.members[..];
-        for (id, range) in &ranges.all {
-            let Some(bundle) = members[id.index()].bundle.expand() else { continue };
-            let set = self.intervals.find(bundle.index());
-            let (data, mut length) = (&mut self.bundles[Bundle::new(set)], range.last - range.first + 1);
-            if range.start == Start::Entry && self.intervals.extend_from(set, range.first - 2, range.last) {
-                members[data.last_member.index()].next = id.into();
-            } else {
-                self.intervals.push(set, range.first, range.last, id.as_u32());
+        self.classes.clear();
+        self.classes.extend(isa.bank.classes().map(|class| {
+            let is_narrow = class != isa.classes.word && palette.is_scarce(class);
+            (palette.allowed().units(class), if is_narrow { NARROW_LENGTH } else { 1 })
+        }));
+        let (bundles, classes, intervals) =
+            (self.bundles.values_mut().into_slice(), &self.classes[..], &mut self.intervals);
+        for (id, (range, member)) in ranges.all.as_values_slice().iter().zip(&self.members).enumerate() {
+            let Some(bundle) = member.expand() else { continue };
+            let set = intervals.find(bundle.index());
+            if range.start != Start::Entry || !intervals.extend_from(set, range.first - 2, range.last) {
+                intervals.push(set, range.first, range.last, id as u32);
             }
-            data.allowed &= palette.allowed().units(range.class);
-            if range.class != isa.classes.word && palette.is_scarce(range.class) {
-                (data.is_narrow, length) = (true, length - 1 + NARROW_LENGTH);
-            }
-            data.weight += function.frequency(range.block) * length as f32;
-            data.last_member = id;
+            let (data, (allowed, added)) = (&mut bundles[set], classes[range.class.index()]);
+            data.allowed &= allowed;
+            data.is_narrow |= added > 1;
+            data.weight += function.frequency(range.block) * (range.last - range.first + added) as f32;
         }
     }
 
     fn bundle_of(&mut self, range: RangeId) -> Bundle {
-        Bundle::new(self.intervals.find(self.members[range.index()].bundle.unwrap().index()))
+        Bundle::new(self.intervals.find(self.members[range.index()].unwrap().index()))
     }
 
     fn merge_bundles(&mut self, function: &Function, ranges: &Ranges) {
@@ -286,11 +282,18 @@ impl Plan {
             self.bundles[bundle].reg = reg;
             return;
         }
-        let members = |first| std::iter::successors(Some(first), |id: &RangeId| self.members[id.index()].next.expand());
+        let members = |it: &Interval| {
+            let (end, ranges) = (it.last, &*ranges);
+            std::iter::successors(Some(RangeId::from_u32(it.tag)), move |&id| {
+                let Range { vreg, block, last, .. } = ranges[id];
+                let mut entries = (last < end).then(|| ranges.entries(Block::new(block.index() + 1)))?;
+                entries.find(|&entry| ranges[entry].vreg == vreg)
+            })
+        };
         let piece = |id: RangeId| (id, within(!palette.allowed().units(ranges[id].class), points(&ranges[id])));
         let mut pieces = std::mem::take(&mut self.pieces);
         pieces.clear();
-        pieces.extend(intervals().flat_map(|it| members(RangeId::from_u32(it.tag))).map(piece));
+        pieces.extend(intervals().flat_map(members).map(piece));
         self.pieces = pieces;
         self.plan_pieces(function, ranges, kind);
     }

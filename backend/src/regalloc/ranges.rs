@@ -5,22 +5,22 @@
 //! point, all at once. A use in a fixed or tied register is served by such a copy, so it only needs its value up to the
 //! point before the gap, and can as well take it from memory.
 
+use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut};
 
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 
 use super::palette::Kind;
 use super::refill;
 use crate::analysis::Lists;
 use crate::ir::{Block, Span, entity};
-use crate::machine::{Constant, Function, Slot, VReg};
+use crate::machine::{Constant, Constraint, Function, Slot, VReg};
 use crate::regs::{Class, Reg, Units};
 
-entity!(
-    /// A range. They are numbered by block, and within a block by instruction.
-    RangeId,
-    "range"
-);
+/// A range. They are numbered by block, and within a block by instruction. An optional one takes no more room.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RangeId(NonZeroU32);
+entity_impl!(RangeId, "range", it, RangeId(NonZeroU32::MIN.saturating_add(it)), it.0.get() - 1);
 
 /// A stretch of one block during which a value is in a register.
 #[derive(Clone, Copy, Debug)]
@@ -48,6 +48,16 @@ pub struct Range {
     pub(super) planned: Reg,
     /// Its register at the point that colouring has reached.
     pub(super) reg: Reg,
+}
+
+impl Range {
+    /// A range of one point, which nothing has read or planned for.
+    #[inline]
+    pub(super) fn new(vreg: VReg, (class, kind): (Class, Kind), block: Block, first: u32, start: Start) -> Range {
+        let (is_needed, planned, reg) = (!matches!(start, Start::Entry | Start::Phi), Reg::UNASSIGNED, Reg::UNASSIGNED);
+        let (stores, in_memory) = (false, false);
+        Range { vreg, block, first, last: first, start, is_needed, stores, in_memory, class, kind, planned, reg }
+    }
 }
 
 /// How a value gets into a range's register.
@@ -89,6 +99,8 @@ pub struct Ranges {
     pub slots: Vec<Option<Slot>>,
     /// The phis that take their arguments in their slot, whether or not in a register too.
     pub memory_phis: Vec<VReg>,
+    /// The ranges that [store](Range::stores), once it is known which are needed.
+    pub(super) stored: Vec<RangeId>,
     /// The points at which fixed operands and clobbers take registers.
     pub(super) blocked: Vec<(u32, Units)>,
     pub(super) affinities: Vec<Affinity>,
@@ -133,10 +145,30 @@ impl Ranges {
         self.entries[block.index()].range().map(RangeId::new)
     }
 
+    /// The numbers of all ranges of a block.
+    #[inline]
+    pub(super) fn within(&self, block: Block) -> std::ops::Range<usize> {
+        let end = self.entries.get(block.index() + 1).map_or(self.all.len(), |next| next.start as usize);
+        self.entries[block.index()].start as usize..end
+    }
+
     /// The range of `from` that feeds each of the entries of `to`; none where memory does.
     #[inline]
     pub fn sources(&self, function: &Function, from: Block, to: Block) -> &[Option<RangeId>] {
         &self.edges[Edge::between(function, from, to)]
+    }
+
+    /// Makes a range serve the operand at `at` in [`Function::operands`] up to a point.
+    #[inline]
+    pub(super) fn serve(&mut self, id: RangeId, at: usize, constraint: Constraint, point: u32) {
+        self.of_operand[at] = Some(id);
+        let range = &mut self.all[id];
+        (range.last, range.is_needed) = (range.last.max(point), true);
+        match constraint {
+            Constraint::Class(class) => range.class = class,
+            Constraint::Fixed(reg) => self.affinities.push(Affinity::Reg(id, reg)),
+            _ => {}
+        }
     }
 
     /// Whether a phi's slot needs no copy of its argument, which stands at `at` in [`Function::operands`].

@@ -9,14 +9,14 @@
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
+use super::demand::{Demand, is_copied, is_early};
 use super::ilp::Bit;
-use super::next_use::{DEAD, NextUses, is_copied};
+use super::next_use::{DEAD, NextUses};
 use super::palette::{Counts, Kind, Palette};
 use super::ranges::{Affinity, Edge, Range, RangeId, Ranges, Start};
 use crate::analysis::Cfg;
 use crate::ir::{Block, Span};
-use crate::machine::{Constraint, Function, InstId, Isa, Opcode, Operand, RegOperand, Role, VReg};
-use crate::regs::{Reg, Units};
+use crate::machine::{Constraint, Function, InstId, Isa, Opcode, RegOperand, Role, VReg};
 
 /// A function with its analyses.
 #[derive(Clone, Copy)]
@@ -37,16 +37,6 @@ pub enum Need {
     RegisterOrSlot,
     /// To be copied from wherever it is, in the gap before the instruction.
     Copy,
-}
-
-/// The registers that an instruction takes besides those of the values that it reads.
-#[derive(Clone, Copy, Default)]
-pub struct Demand {
-    pub blocked_at_read: Units,
-    pub blocked_at_write: Units,
-    /// The definitions that take a register at the read point already, and all that take one.
-    pub early: Counts,
-    pub defined: Counts,
 }
 
 impl Subject<'_> {
@@ -106,29 +96,8 @@ impl Subject<'_> {
     }
 
     pub fn demand(&self, inst: InstId) -> Demand {
-        let blocked_at_write = self.isa.row(self.function[inst].opcode).writes - self.isa.state;
-        let mut demand = Demand { blocked_at_write, ..Demand::default() };
-        for operand in self.function.operands(inst) {
-            if let Operand::Clobbers(id) = *operand {
-                demand.blocked_at_write |= self.function.clobbers[id];
-            }
-        }
-        for (_, operand) in self.values(inst) {
-            if let Constraint::Fixed(reg) = operand.constraint {
-                let units = self.isa.bank.units(reg);
-                demand.blocked_at_read |= if is_early(operand) || !operand.is_def() { units } else { Units::EMPTY };
-                demand.blocked_at_write |= if operand.is_def() { units } else { Units::EMPTY };
-            } else if operand.is_def() {
-                demand.defined[self.kind(operand.vreg)] += 1;
-                demand.early[self.kind(operand.vreg)] += u32::from(is_early(operand));
-            }
-        }
-        demand
+        Demand::of(self.isa, self.palette, self.function, inst)
     }
-}
-
-fn is_early(operand: RegOperand) -> bool {
-    matches!(operand.role, Role::EarlyDef | Role::TiedDef(_))
 }
 
 /// What becomes of a value after the start of a block, or after an instruction that names it.
@@ -240,21 +209,8 @@ impl Filler<'_> {
     }
 
     fn start(&mut self, vreg: VReg, start: Start, first: u32, in_memory: bool) -> RangeId {
-        let kind = self.subject.kind(vreg);
-        let id = self.ranges.all.push(Range {
-            vreg,
-            block: self.block,
-            first,
-            last: first,
-            start,
-            is_needed: !matches!(start, Start::Entry | Start::Phi),
-            stores: false,
-            in_memory,
-            class: self.subject.function.vregs[vreg].class,
-            kind,
-            planned: Reg::UNASSIGNED,
-            reg: Reg::UNASSIGNED,
-        });
+        let (class, kind) = (self.subject.function.vregs[vreg].class, self.subject.kind(vreg));
+        let id = self.ranges.all.push(Range { in_memory, ..Range::new(vreg, (class, kind), self.block, first, start) });
         self.open.insert((self.block, vreg), id);
         self.counts[kind] += 1;
         id
@@ -263,17 +219,6 @@ impl Filler<'_> {
     fn go_on(&mut self, vreg: VReg, segment: Segment) {
         if !segment.stays.is_set(self.values) && self.open.remove(&(self.block, vreg)).is_some() {
             self.counts[self.subject.kind(vreg)] -= 1;
-        }
-    }
-
-    /// Makes a range serve an operand up to a point.
-    fn serve(&mut self, id: RangeId, at: usize, operand: RegOperand, point: u32) {
-        self.ranges.of_operand[at] = Some(id);
-        (self.ranges[id].last, self.ranges[id].is_needed) = (self.ranges[id].last.max(point), true);
-        match operand.constraint {
-            Constraint::Class(class) => self.ranges[id].class = class,
-            Constraint::Fixed(reg) => self.ranges.affinities.push(Affinity::Reg(id, reg)),
-            _ => {}
         }
     }
 
@@ -289,7 +234,7 @@ impl Filler<'_> {
         for (at, operand, need) in subject.uses(inst) {
             let point = read - u32::from(need == Need::Copy);
             if let Some(id) = self.range(self.block, operand.vreg).filter(|&id| self.ranges[id].first <= point) {
-                self.serve(id, at, operand, point);
+                self.ranges.serve(id, at, operand.constraint, point);
             }
         }
         subject.uses(inst).for_each(|(at, operand, _)| self.go_on(operand.vreg, after[at]));
@@ -308,7 +253,7 @@ impl Filler<'_> {
         let first = read + u32::from(is_fixed || !is_early(operand));
         let id = self.start(operand.vreg, if is_fixed { Start::FixedDef } else { Start::Def }, first, false);
         self.ranges[id].stores = then.is_stored.is_set(self.values);
-        self.serve(id, at, operand, read + 1);
+        self.ranges.serve(id, at, operand.constraint, read + 1);
         let operands = self.subject.function[inst].operands.start as usize;
         if let Role::TiedDef(index) | Role::HintedDef(index) = operand.role
             && let Some(source) = self.ranges.of_operand[operands + usize::from(index)]

@@ -10,11 +10,11 @@ use std::collections::BinaryHeap;
 use cranelift_entity::EntityRef;
 
 use super::intervals::IntervalSets;
-use super::next_use::NextUses;
+use super::next_use::{DEAD, NextUses};
 use super::ranges::Ranges;
 use super::refill;
 use crate::ir::Extent;
-use crate::machine::{Function, Isa, Origin, Slot, SlotKind, VReg};
+use crate::machine::{Function, Inst, Isa, Opcode, Origin, Slot, SlotKind, VReg};
 
 /// The buffers of the pass.
 #[derive(Debug, Default)]
@@ -37,7 +37,7 @@ impl Slots {
         ranges.slots.extend(function.vregs.values().map(|data| own_slot(data.origin)));
         refill(&mut self.is_spilled, function.vregs.len(), false);
         self.spilled.clear();
-        let stored = ranges.all.values().filter(|range| range.stores).map(|range| range.vreg);
+        let stored = ranges.stored.iter().map(|&id| ranges[id].vreg);
         let is_new = |vreg: &VReg| !std::mem::replace(&mut self.is_spilled[vreg.index()], true);
         self.spilled.extend(stored.chain(ranges.memory_phis.iter().copied()).filter(is_new));
         if self.spilled.is_empty() {
@@ -56,35 +56,29 @@ impl Slots {
         true
     }
 
-    /// Finds the points at which each spilled value is live.
+    /// Finds the points at which each spilled value is live: to the end of a block, unless it dies there.
     fn measure(&mut self, function: &Function, next_uses: &NextUses, ranges: &Ranges) {
         self.lifetimes.reset(function.vregs.len());
-        let live_in =
-            |block| next_uses.live_in(block).iter().map(|live| live.0.index()).filter(|&it| self.is_spilled[it]);
+        let (lifetimes, is_spilled) = (&mut self.lifetimes, &self.is_spilled[..]);
         for block in function.blocks() {
-            let first = ranges.first_point(block);
-            for set in live_in(block) {
-                if !self.lifetimes.extend_from(set, first.wrapping_sub(2), first) {
-                    self.lifetimes.push(set, first, first, 0);
+            let (first, last) = (ranges.first_point(block), ranges.last_point(block));
+            for set in next_uses.variables_in(block).iter().map(|live| live.0.index()).filter(|&it| is_spilled[it]) {
+                if !lifetimes.extend_from(set, first.wrapping_sub(2), last) {
+                    lifetimes.push(set, first, last, 0);
                 }
             }
-            for (index, &inst) in function.code[block].iter().enumerate() {
-                let read = ranges.read_point(block, index);
-                for operand in function.operands(inst).iter().filter_map(|operand| operand.value()) {
-                    match operand.vreg.index() {
-                        set if !self.is_spilled[set] => {}
-                        set if !operand.is_def() => self.lifetimes.extend(set, read),
-                        set => self.lifetimes.push(
-                            set,
-                            if index == 0 && function.phis(block).is_some() { first } else { read + 1 },
-                            read + 1,
-                            0,
-                        ),
+            for (read, &inst) in (first + 1..).step_by(2).zip(&function.code[block]) {
+                let Inst { opcode, operands, .. } = function[inst];
+                for (at, operand) in operands.range().zip(&function.operands[operands.range()]) {
+                    let Some(operand) = operand.value().filter(|it| is_spilled[it.vreg.index()]) else { continue };
+                    let (set, dies) = (operand.vreg.index(), next_uses.after_operand[at] == DEAD);
+                    if operand.is_def() {
+                        let start = if opcode == Opcode::PHIS { first } else { read + 1 };
+                        lifetimes.push(set, start, if dies { read + 1 } else { last }, 0);
+                    } else if dies {
+                        lifetimes.extend(set, read);
                     }
                 }
-            }
-            for &next in &function.successors[block] {
-                live_in(next).for_each(|set| self.lifetimes.extend(set, ranges.last_point(block)));
             }
         }
     }

@@ -9,36 +9,50 @@ mod review;
 
 use cranelift_entity::EntityRef;
 
-use super::next_use::{Copied, DEAD, NextUses};
+use super::demand::{Demand, Ties, is_early};
+use super::next_use::{DEAD, NextUses};
 use super::palette::{Counts, Kind, Palette};
 use super::ranges::{Affinity, Edge, Range, RangeId, Ranges, Start};
-use super::refill;
 use crate::analysis::{Cfg, Lists, Loops};
 use crate::ir::{Block, Span};
 use crate::machine::{Constraint, Effects, Function, InstId, Isa, Opcode, Operand, Origin, RegOperand, Role, VReg};
-use crate::regs::{Reg, Units};
+use crate::regs::{Class, Units};
 
 /// The buffers of the spiller.
 #[derive(Debug, Default)]
 pub struct Spiller {
     values: Vec<ValueState>,
-    /// The values that are in registers.
-    resident: Vec<VReg>,
+    buffers: Buffers,
+}
+
+#[derive(Debug, Default)]
+struct Buffers {
+    resident: Vec<Resident>,
     /// The ranges that reach each block's end and go on into a successor as the same value.
-    exits: Lists<Block, RangeId>,
+    exits: Lists<Block, Resident>,
     /// The values that the instruction at hand reads for the last time.
     dying: Vec<VReg>,
-    sources: Vec<Option<RangeId>>,
     candidates: Vec<entry::Candidate>,
     reviews: review::Reviews,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+/// A value that is in a register.
+#[derive(Clone, Copy, Debug)]
+struct Resident {
+    vreg: VReg,
+    range: RangeId,
+    in_memory: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
 struct ValueState {
-    /// Its range, while it is in a register.
+    /// Its range while it is in a register, and then its place among the residents.
     range: Option<RangeId>,
+    place: u16,
     /// The distance from the block's start to its next use.
     next_use: u32,
+    /// The last block with one predecessor that it has been found to be live into.
+    live_into: Block,
     /// The last read point at which it had to be in a register.
     pinned_at: u32,
     /// While a block's entries are chosen: how often it arrives in a register, and whether ever without being stored.
@@ -48,6 +62,9 @@ struct ValueState {
     frequency: f32,
     /// Whether it is a phi or is computed in place from one.
     is_carried: bool,
+    is_constant: bool,
+    class: Class,
+    kind: Kind,
 }
 
 /// The walk over one function.
@@ -59,26 +76,26 @@ struct Walk<'a> {
     loops: &'a Loops,
     next_uses: &'a mut NextUses,
     ranges: &'a mut Ranges,
-    state: &'a mut Spiller,
+    values: &'a mut [ValueState],
+    state: &'a mut Buffers,
     block: Block,
+    frequency: f32,
     /// The index of the instruction at hand in its block.
     position: u32,
-    /// How many values are in registers.
+    /// How many values are in registers, and the most words that have been in this block.
     counts: Counts,
+    most_words: u32,
 }
 
-/// The registers that an instruction takes besides those of the values that it reads.
+/// What the walk over an instruction's uses finds out about the rest of it.
 #[derive(Clone, Copy, Default)]
-struct Demand {
-    blocked_at_read: Units,
-    blocked_at_write: Units,
-    /// The definitions that take a register at the read point already, and all that take one.
-    early: Counts,
-    defined: Counts,
-    /// Whether anything may be in the way at the read point.
-    is_tight: bool,
-    /// The places of its first and last definition in [`Function::operands`].
-    defs: (usize, usize),
+struct Shape {
+    /// Whether it has a fixed operand, clobbers, an early definition or several.
+    is_demanding: bool,
+    /// Whether a value has been loaded for it.
+    reloads: bool,
+    /// Its last definition, and where that is in [`Function::operands`].
+    def: Option<(usize, RegOperand)>,
 }
 
 impl Spiller {
@@ -95,16 +112,43 @@ impl Spiller {
         ranges: &mut Ranges,
     ) {
         ranges.reset(function);
-        refill(&mut self.values, function.vregs.len(), ValueState::default());
-        self.exits.reset(function.blocks().len());
-        self.reviews.reset(loops, ranges);
-        let (block, position, counts) = (Block::ENTRY, 0, Counts::default());
-        let mut walk =
-            Walk { isa, palette, function, cfg, loops, next_uses, ranges, state: self, block, position, counts };
+        self.values.clear();
+        self.values.extend(function.vregs.values().map(|data| ValueState {
+            range: None,
+            place: 0,
+            next_use: 0,
+            live_into: Block::ENTRY,
+            pinned_at: 0,
+            arrivals: 0.0,
+            arrives_unstored: false,
+            frequency: 0.0,
+            is_carried: false,
+            is_constant: matches!(data.origin, Origin::Constant(_)),
+            class: data.class,
+            kind: palette.kind(data.class),
+        }));
+        let (values, state) = (&mut self.values[..], &mut self.buffers);
+        state.exits.reset(function.blocks().len());
+        state.reviews.reset(loops, ranges);
+        let mut walk = Walk {
+            isa,
+            palette,
+            function,
+            cfg,
+            loops,
+            next_uses,
+            ranges,
+            values,
+            state,
+            block: Block::ENTRY,
+            frequency: 1.0,
+            position: 0,
+            counts: Counts::default(),
+            most_words: 0,
+        };
         let mut next = 0;
         while next < walk.function.blocks().len() {
             let block = Block::new(next);
-            walk.mark_loop(block);
             walk.block(block);
             next = walk.review_loop().map_or(next + 1, Block::index);
         }
@@ -113,12 +157,13 @@ impl Spiller {
 }
 
 impl Walk<'_> {
+    #[inline(always)]
     fn value(&mut self, vreg: VReg) -> &mut ValueState {
-        &mut self.state.values[vreg.index()]
+        &mut self.values[vreg.index()]
     }
 
     fn block(&mut self, block: Block) {
-        self.block = block;
+        (self.block, self.frequency, self.most_words) = (block, self.function.frequency(block), 0);
         let start = self.ranges.all.len() as u32;
         self.choose_entries();
         self.ranges.entries.push(Span { start, len: self.ranges.all.len() as u32 - start });
@@ -130,225 +175,207 @@ impl Walk<'_> {
             match self.function[inst].opcode {
                 Opcode::PHIS => {}
                 Opcode::JUMP if self.function[inst].operands.len > 1 => self.pass_arguments(inst),
-                Opcode::JUMP if !may_be_overfull => self.note_demand(),
-                _ => may_be_overfull = self.instruction(inst, read, may_be_overfull),
+                opcode => {
+                    if opcode != Opcode::JUMP || may_be_overfull {
+                        may_be_overfull = self.instruction(inst, read, may_be_overfull);
+                    }
+                    self.most_words = self.most_words.max(self.counts[Kind::Word]);
+                }
             }
             read += 2;
         }
-        let Spiller { values, resident, exits, .. } = self.state;
-        exits.set(block, resident.drain(..).filter_map(|vreg| values[vreg.index()].range.take()));
+        let [all, kept] = [&self.palette.full, &self.palette.across_calls].map(|it| it.registers[Kind::Word]);
+        self.ranges.is_demanding[block.index()] |= self.most_words > all - kept;
+        let (values, Buffers { resident, exits, .. }) = (&mut *self.values, &mut *self.state);
+        let leave = |exit: &Resident| {
+            values[exit.vreg.index()].range = None;
+            *exit
+        };
+        exits.set(block, resident.iter().map(leave));
+        resident.clear();
         self.counts = Counts::default();
     }
 
     /// Starts a range.
-    #[inline]
+    #[inline(always)]
     fn admit(&mut self, vreg: VReg, start: Start, first: u32, next_use: u32, in_memory: bool) -> RangeId {
-        let class = self.function.vregs[vreg].class;
-        let kind = self.palette.kind(class);
-        let is_needed = !matches!(start, Start::Entry | Start::Phi);
-        let (block, planned, reg) = (self.block, Reg::UNASSIGNED, Reg::UNASSIGNED);
-        let range = Range {
-            vreg,
-            block,
-            first,
-            last: first,
-            start,
-            is_needed,
-            stores: false,
-            in_memory,
-            class,
-            kind,
-            planned,
-            reg,
-        };
-        let range = self.ranges.all.push(range);
-        (self.value(vreg).range, self.value(vreg).next_use) = (Some(range), next_use);
-        if matches!(start, Start::Def | Start::FixedDef) {
-            self.value(vreg).frequency = self.function.frequency(block);
-        }
-        self.state.resident.push(vreg);
-        self.counts[kind] += 1;
-        range
+        let (value, range) = (&mut self.values[vreg.index()], self.ranges.all.next_key());
+        (value.range, value.place, value.next_use) = (Some(range), self.state.resident.len() as u16, next_use);
+        self.counts[value.kind] += 1;
+        let new = Range::new(vreg, (value.class, value.kind), self.block, first, start);
+        self.state.resident.push(Resident { vreg, range, in_memory });
+        self.ranges.all.push(Range { in_memory, ..new })
     }
 
     /// Ends a value's range, if it has one.
-    #[inline]
+    #[inline(always)]
     fn release(&mut self, vreg: VReg) {
-        let Some(range) = self.value(vreg).range.take() else { return };
-        self.counts[self.ranges[range].kind] -= 1;
-        let resident = &mut self.state.resident;
-        let index = resident.iter().rposition(|&other| other == vreg).expect("a value with a range is resident");
-        resident.swap_remove(index);
+        let (value, resident) = (&mut self.values[vreg.index()], &mut self.state.resident);
+        if value.range.take().is_some() {
+            self.counts[value.kind] -= 1;
+            let place = value.place;
+            self.values[resident[resident.len() - 1].vreg.index()].place = place;
+            resident.swap_remove(place.into());
+        }
     }
 
     /// Evicts values until the rest fit beside `extra` values and the `blocked` units. One that is pinned at the
     /// point `keep` stays.
-    #[inline]
+    #[inline(always)]
     fn make_room(&mut self, extra: Counts, blocked: Units, keep: u32) {
-        loop {
-            let kinds = self.palette.excess(self.counts + extra, blocked);
-            if kinds.is_empty() {
-                return;
-            }
-            let candidates = self.state.resident.iter().filter_map(|&vreg| {
-                let value = &self.state.values[vreg.index()];
-                let range = &self.ranges[value.range?];
-                (value.pinned_at != keep && kinds.contains(&range.kind)).then(|| {
-                    (self.remoteness(vreg, value.next_use.saturating_sub(self.position), range.in_memory), value.range)
-                })
-            });
-            let range = candidates.max().and_then(|victim| victim.1).expect("a target's minimum fits each instruction");
-            self.ranges[range].stores = !self.ranges[range].in_memory;
-            self.release(self.ranges[range].vreg);
+        let capacity = self.palette.beside(blocked, self.counts + extra);
+        while let kinds @ [_, ..] = capacity.excess(self.counts + extra) {
+            self.evict(kinds, keep);
         }
+    }
+
+    #[inline(never)]
+    fn evict(&mut self, kinds: &[Kind], keep: u32) {
+        let rank = |&Resident { vreg, range, in_memory }: &Resident| {
+            let value = &self.values[vreg.index()];
+            let remoteness = self.remoteness(value, value.next_use.saturating_sub(self.position), in_memory);
+            let may_go = value.pinned_at != keep && (value.kind == kinds[0] || value.kind == kinds[kinds.len() - 1]);
+            (u64::from(remoteness) << 32 | u64::from(range.as_u32())) * u64::from(may_go)
+        };
+        let victim = self.state.resident.iter().map(rank).fold(0, u64::max);
+        assert!(victim > 0, "a target's minimum fits each instruction");
+        let range = &mut self.ranges.all[RangeId::from_u32(victim as u32)];
+        range.stores = !range.in_memory;
+        let vreg = range.vreg;
+        self.release(vreg);
     }
 
     /// How far away a use at `distance` seems: farther if losing the register costs less. A constant needs no memory,
     /// and a store is cheap if it is done already or can be done at a colder definition.
-    fn remoteness(&self, vreg: VReg, distance: u32, in_memory: bool) -> u32 {
-        let cost = match self.function.vregs[vreg].origin {
-            Origin::Constant(_) => 0.5,
+    #[inline]
+    fn remoteness(&self, value: &ValueState, distance: u32, in_memory: bool) -> u32 {
+        let cost = match () {
+            _ if value.is_constant => 0.5,
             _ if in_memory => 1.0,
-            _ => 1.0 + 1.5 * (self.state.values[vreg.index()].frequency / self.function.frequency(self.block)).min(1.0),
+            _ => 1.0 + 1.5 * (value.frequency / self.frequency).min(1.0),
         };
         ((distance as f32 + 1.0) / cost).to_bits()
     }
 
     /// Walks over an instruction, and tells whether it writes registers of its own choice.
+    #[inline(always)]
     fn instruction(&mut self, inst: InstId, read: u32, may_be_overfull: bool) -> bool {
-        let row = self.isa.row(self.function[inst].opcode);
+        let (row, span) = (self.isa.row(self.function[inst].opcode), self.function[inst].operands);
         if row.info.effects.any(Effects::COMMUTES) {
             self.commute(inst);
         }
-        let span = self.function[inst].operands;
-        let demand = self.read_operands(span, row.writes - self.isa.state, read);
-        if demand.is_tight || may_be_overfull {
-            self.release_dying(|value| value.pinned_at != read);
-            self.make_room(demand.early, demand.blocked_at_read, read);
+        let Shape { is_demanding, reloads, def } = self.read_operands(span, read);
+        if is_demanding || !self.isa.state.contains(row.writes) {
+            return self.meet_demand(inst, read, reloads || may_be_overfull);
         }
-        self.release_dying(|_| true);
-        self.state.dying.clear();
-        if !demand.blocked_at_read.is_empty() {
-            self.ranges.blocked.push((read, demand.blocked_at_read));
-            self.make_room(demand.early, demand.blocked_at_read | demand.blocked_at_write, DEAD);
+        if reloads || may_be_overfull {
+            self.make_room(Counts::default(), Units::EMPTY, read);
         }
-        if !demand.blocked_at_write.is_empty() {
-            self.ranges.blocked.push((read + 1, demand.blocked_at_write));
-            self.ranges.is_demanding[self.block.index()] |= demand.blocked_at_write.contains(self.isa.caller_saved);
+        self.release_dying();
+        if let Some((at, def)) = def {
+            let defined = Counts::default().and_one(self.value(def.vreg).kind);
+            self.make_room(defined, Units::EMPTY, DEAD);
+            self.define(span, at, def, read);
         }
-        if demand.defs.0 <= demand.defs.1 || !demand.blocked_at_write.is_empty() {
-            self.make_room(demand.defined, demand.blocked_at_write, DEAD);
-        }
-        (demand.defs.0..demand.defs.1 + 1).for_each(|at| self.define(span, at, read));
-        self.note_demand();
-        !demand.blocked_at_write.is_empty()
+        false
     }
 
-    /// Notes if the block holds more words than the caller-saved registers do.
-    #[inline]
-    fn note_demand(&mut self) {
-        let [all, kept] = [&self.palette.full, &self.palette.across_calls].map(|it| it.registers[Kind::Word]);
-        self.ranges.is_demanding[self.block.index()] |= self.counts[Kind::Word] > all - kept;
-    }
-
-    /// Brings the values that must be read from a register into one, and finds what else the instruction takes.
-    #[inline]
-    fn read_operands(&mut self, span: Span, writes: Units, read: u32) -> Demand {
-        let mut demand = Demand { blocked_at_write: writes, defs: (usize::MAX, 0), ..Demand::default() };
-        let (copied, known) = (Copied::among(&self.function.operands[span.range()]), self.ranges.all.len());
-        for (index, at) in span.range().enumerate() {
-            let operand = match self.function.operands[at] {
-                Operand::Reg(operand) if operand.vreg != VReg::NONE => operand,
-                Operand::Clobbers(id) => {
-                    demand.blocked_at_write |= self.function.clobbers[id];
-                    continue;
+    /// Does the rest of [`Walk::instruction`] in general. It `is_tight` if more values may be in registers than fit.
+    #[inline(never)]
+    fn meet_demand(&mut self, inst: InstId, read: u32, is_tight: bool) -> bool {
+        let Demand { blocked_at_read, blocked_at_write, early, defined } =
+            Demand::of(self.isa, self.palette, self.function, inst);
+        if is_tight || early != Counts::default() || !blocked_at_read.is_empty() {
+            for index in 0..self.state.dying.len() {
+                let vreg = self.state.dying[index];
+                if self.value(vreg).pinned_at != read {
+                    self.release(vreg);
                 }
-                _ => continue,
-            };
-            let is_early = matches!(operand.role, Role::EarlyDef | Role::TiedDef(_));
-            if let Constraint::Fixed(reg) = operand.constraint {
-                let units = self.isa.bank.units(reg);
-                demand.blocked_at_read |= if is_early || !operand.is_def() { units } else { Units::EMPTY };
-                demand.blocked_at_write |= if operand.is_def() { units } else { Units::EMPTY };
-                demand.is_tight = true;
-            } else if operand.is_def() {
-                let kind = self.palette.kind(self.function.vregs[operand.vreg].class);
-                demand.defined[kind] += 1;
-                demand.early[kind] += u32::from(is_early);
-                demand.is_tight |= is_early;
             }
-            if operand.is_def() {
-                demand.defs = (demand.defs.0.min(at), at);
-            } else {
-                self.read_operand(at, operand, read - u32::from(copied.has(index, &operand)));
+            self.make_room(early, blocked_at_read, read);
+        }
+        self.release_dying();
+        if !blocked_at_read.is_empty() {
+            self.ranges.blocked.push((read, blocked_at_read));
+            self.make_room(early, blocked_at_read | blocked_at_write, DEAD);
+        }
+        if !blocked_at_write.is_empty() {
+            self.ranges.blocked.push((read + 1, blocked_at_write));
+            self.ranges.is_demanding[self.block.index()] |= blocked_at_write.contains(self.isa.caller_saved);
+        }
+        self.make_room(defined, blocked_at_write, DEAD);
+        let span = self.function[inst].operands;
+        for at in span.range() {
+            if let Some(&def) = self.function.operands[at].value().filter(|operand| operand.is_def()) {
+                self.define(span, at, def, read);
             }
         }
-        demand.is_tight |= self.ranges.all.len() > known;
-        demand
+        !blocked_at_write.is_empty()
+    }
+
+    /// Brings the values that must be read from a register into one.
+    #[inline(always)]
+    fn read_operands(&mut self, span: Span, read: u32) -> Shape {
+        let (mut shape, mut ties, known) = (Shape::default(), Ties::default(), self.ranges.all.len());
+        for (index, at) in span.range().enumerate() {
+            let operand = &self.function.operands[at];
+            shape.is_demanding |= matches!(operand, Operand::Clobbers(_));
+            let Some(&operand) = operand.value() else { continue };
+            shape.is_demanding |= matches!(operand.constraint, Constraint::Fixed(_));
+            if operand.is_def() {
+                ties.note(&operand);
+                shape.is_demanding |= shape.def.replace((at, operand)).is_some() | is_early(operand);
+            } else {
+                self.read_operand(at, operand, read, ties.is_copied(index, &operand));
+            }
+        }
+        Shape { reloads: self.ranges.all.len() > known, ..shape }
     }
 
     /// Reads a value at a read point, or at the point before it for a copy.
-    #[inline]
-    fn read_operand(&mut self, at: usize, operand: RegOperand, point: u32) {
-        let (vreg, next_use, is_copied) = (operand.vreg, self.next_uses.after_operand[at], point % 2 == 1);
-        let is_constant = || self.function.constant(vreg).is_some();
-        let id = match self.state.values[vreg.index()].range {
-            Some(id) if !is_copied || self.ranges[id].first <= point && !is_constant() => id,
-            None if !is_copied && (operand.constraint != Constraint::OrSlot || is_constant()) => {
+    #[inline(always)]
+    fn read_operand(&mut self, at: usize, operand: RegOperand, read: u32, is_copied: bool) {
+        let (vreg, next_use, point) = (operand.vreg, self.next_uses.after_operand[at], read - u32::from(is_copied));
+        let &mut ValueState { range, is_constant, .. } = self.value(vreg);
+        let id = match range {
+            Some(id) if !is_copied || !is_constant && self.ranges[id].first <= point => id,
+            None if !is_copied && (operand.constraint != Constraint::OrSlot || is_constant) => {
                 self.admit(vreg, Start::Reload, point, next_use, true)
             }
             _ => return,
         };
-        self.ranges.of_operand[at] = Some(id);
-        let range = &mut self.ranges.all[id];
-        (range.last, range.is_needed) = (range.last.max(point), true);
-        match operand.constraint {
-            Constraint::Class(class) => range.class = class,
-            Constraint::Fixed(reg) => self.ranges.affinities.push(Affinity::Reg(id, reg)),
-            _ => {}
-        }
         let value = self.value(vreg);
-        value.next_use = next_use;
-        if !is_copied {
-            value.pinned_at = point;
-        }
+        (value.next_use, value.pinned_at) = (next_use, if is_copied { value.pinned_at } else { point });
+        self.ranges.serve(id, at, operand.constraint, point);
         if next_use == DEAD {
             self.state.dying.push(vreg);
         }
     }
 
-    #[inline]
-    fn release_dying(&mut self, may_go: impl Fn(&ValueState) -> bool) {
+    #[inline(always)]
+    fn release_dying(&mut self) {
         for index in 0..self.state.dying.len() {
-            let vreg = self.state.dying[index];
-            if may_go(&self.state.values[vreg.index()]) {
-                self.release(vreg);
-            }
+            self.release(self.state.dying[index]);
         }
+        self.state.dying.clear();
     }
 
-    /// Starts the range of the operand at `at`, if that is a definition.
-    #[inline]
-    fn define(&mut self, span: Span, at: usize, read: u32) {
-        let Some(&operand) = self.function.operands[at].value().filter(|operand| operand.is_def()) else { return };
-        let is_fixed = matches!(operand.constraint, Constraint::Fixed(_));
-        let is_early = matches!(operand.role, Role::EarlyDef | Role::TiedDef(_)) && !is_fixed;
+    /// Starts the range of the definition at `at`.
+    #[inline(always)]
+    fn define(&mut self, span: Span, at: usize, def: RegOperand, read: u32) {
+        let is_fixed = matches!(def.constraint, Constraint::Fixed(_));
         let (start, next_use) = (if is_fixed { Start::FixedDef } else { Start::Def }, self.next_uses.after_operand[at]);
-        let id = self.admit(operand.vreg, start, read + u32::from(!is_early), next_use, false);
-        (self.ranges.of_operand[at], self.ranges[id].last) = (Some(id), read + 1);
-        match operand.constraint {
-            Constraint::Class(class) => self.ranges[id].class = class,
-            Constraint::Fixed(reg) => self.ranges.affinities.push(Affinity::Reg(id, reg)),
-            _ => {}
-        }
-        if let Role::TiedDef(index) | Role::HintedDef(index) = operand.role
+        let id = self.admit(def.vreg, start, read + u32::from(is_fixed || !is_early(def)), next_use, false);
+        self.ranges.serve(id, at, def.constraint, read + 1);
+        self.value(def.vreg).frequency = self.frequency;
+        if let Role::TiedDef(index) | Role::HintedDef(index) = def.role
             && let Some(source) = self.ranges.of_operand[span.start as usize + usize::from(index)]
         {
             self.ranges.affinities.push(Affinity::Range(source, id));
-            self.value(operand.vreg).is_carried = self.value(self.ranges[source].vreg).is_carried;
+            self.value(def.vreg).is_carried = self.value(self.ranges[source].vreg).is_carried;
         }
         if next_use == DEAD {
-            self.release(operand.vreg);
+            self.release(def.vreg);
         }
     }
 
@@ -365,14 +392,14 @@ impl Walk<'_> {
             return;
         }
         let cost = |first: VReg, first_at: usize, second: VReg| {
-            let first = &self.state.values[first.index()];
-            let is_folded = b.constraint == Constraint::OrSlot && self.function.constant(second).is_none();
+            let (first, second) = (&self.values[first.index()], &self.values[second.index()]);
+            let is_folded = b.constraint == Constraint::OrSlot && !second.is_constant;
             let first_cost = match first.range {
                 None => 4,
                 Some(_) if self.next_uses.after_operand[first_at] != DEAD => copy,
                 Some(_) => u32::from(copy > 0 && !first.is_carried),
             };
-            first_cost + if is_folded || self.state.values[second.index()].range.is_some() { 0 } else { 4 }
+            first_cost + if is_folded || second.range.is_some() { 0 } else { 4 }
         };
         if cost(b.vreg, at + 2, a.vreg) < cost(a.vreg, at + 1, b.vreg) {
             self.function.operands[at + 1] = Operand::Reg(RegOperand { vreg: b.vreg, ..a });
@@ -385,13 +412,12 @@ impl Walk<'_> {
     fn pass_arguments(&mut self, jump: InstId) {
         for at in self.function[jump].operands.range() {
             let Some(&RegOperand { vreg, .. }) = self.function.operands[at].value() else { continue };
-            if self.function.constant(vreg).is_none() {
+            if !self.value(vreg).is_constant {
                 self.ranges.of_operand[at] = self.value(vreg).range;
                 self.state.dying.extend((self.next_uses.after_operand[at] == DEAD).then_some(vreg));
             }
         }
-        self.release_dying(|_| true);
-        self.state.dying.clear();
+        self.release_dying();
     }
 
     /// Finds what feeds the entries of the block that `from` merges into, and stores what is expected in memory there.
@@ -400,22 +426,24 @@ impl Walk<'_> {
         if self.cfg.predecessors(to).len() == 1 {
             return;
         }
-        let entries = self.ranges.entries(to);
-        let (Spiller { values, exits, .. }, Ranges { all, edges, of_operand, .. }) =
-            (&mut *self.state, &mut *self.ranges);
-        exits[from].iter().for_each(|&id| values[all[id].vreg.index()].range = Some(id));
-        let code = &self.function.code[from];
-        let arguments = &of_operand[self.function[code[code.len() - 1]].operands.range()][1..];
-        let phis = self.function.phis(to).map_or(&[][..], |phis| &of_operand[self.function[phis].operands.range()]);
-        let arguments = phis.iter().zip(arguments).filter_map(|(phi, &argument)| phi.map(|_| argument));
-        let others = entries.filter(|&entry| all[entry].start == Start::Entry).map(|entry| {
-            let source = &mut values[all[entry].vreg.index()].range;
-            if all[entry].in_memory { *source } else { source.take() }
+        let (values, exits) = (&mut *self.values, &self.state.exits[from]);
+        let Ranges { all, entries, edges, of_operand, .. } = &mut *self.ranges;
+        exits.iter().for_each(|exit| values[exit.vreg.index()].range = Some(exit.range));
+        let operands = |inst: InstId| &of_operand[self.function[inst].operands.range()];
+        let mut arguments = self.function.phi_edge(from).into_iter().flat_map(|(phis, jump)| {
+            operands(phis).iter().zip(&operands(jump)[1..]).filter_map(|(phi, &argument)| phi.map(|_| argument))
         });
-        edges.set(Edge::between(self.function, from, to), arguments.chain(others));
-        for &id in &exits[from] {
-            if values[all[id].vreg.index()].range.take().is_some() {
-                all[id].stores = !all[id].in_memory;
+        let sources = all.values().as_slice()[entries[to.index()].range()].iter().map(|entry| {
+            let source = &mut values[entry.vreg.index()].range;
+            match entry.start {
+                Start::Phi => arguments.next().flatten(),
+                _ => std::mem::replace(source, source.filter(|_| entry.in_memory)),
+            }
+        });
+        edges.set(Edge::between(self.function, from, to), sources);
+        for exit in exits {
+            if values[exit.vreg.index()].range.take().is_some() && !exit.in_memory {
+                all[exit.range].stores = true;
             }
         }
     }

@@ -10,7 +10,7 @@ use super::ranges::{Edge, RangeId, Ranges, Start};
 use super::refill;
 use crate::analysis::Cfg;
 use crate::ir::Block;
-use crate::machine::Function;
+use crate::machine::{Function, InstId};
 
 /// The buffers of the pass.
 #[derive(Debug, Default)]
@@ -30,23 +30,34 @@ impl Stores {
 
     /// Finds the needed ranges among those whose stores are placed.
     pub fn prune(&mut self, function: &Function, cfg: &Cfg, ranges: &mut Ranges) {
-        self.feed_stored_phis(function, ranges);
+        refill(&mut self.is_memory_phi, function.vregs.len(), false);
+        ranges.memory_phis.iter().for_each(|phi| self.is_memory_phi[phi.index()] = true);
         // A sweep backwards meets all ranges in time but those that a back edge reads.
         self.work.clear();
         for block in function.blocks().rev() {
-            for &from in cfg.predecessors(block) {
-                self.feed_entries(function, ranges, from, block);
+            let predecessors = cfg.predecessors(block);
+            if let Some(phis) = function.phis(block) {
+                self.feed_stored_phis(function, ranges, phis, predecessors);
             }
+            predecessors.iter().for_each(|&from| self.feed_entries(function, ranges, from, block));
         }
         self.propagate(function, cfg, ranges);
-        for range in ranges.all.values_mut().filter(|range| range.stores && !range.is_needed) {
-            (range.stores, range.in_memory) = (false, true);
-            ranges.memory_phis.push(range.vreg);
+        ranges.stored.clear();
+        for (id, range) in ranges.all.iter_mut().filter(|(_, range)| range.stores) {
+            if range.is_needed {
+                ranges.stored.push(id);
+            } else {
+                (range.stores, range.in_memory) = (false, true);
+                ranges.memory_phis.push(range.vreg);
+            }
         }
     }
 
     /// Once the slots are known: a phi that is stored takes its arguments in its slot as well, if they are mostly there.
     pub fn store_phis_on_edges(&mut self, function: &Function, ranges: &mut Ranges) {
+        if ranges.stored.iter().all(|&id| ranges[id].start != Start::Phi) {
+            return;
+        }
         self.costs.fill(0.0);
         for from in function.blocks() {
             let Some((_, jump)) = function.phi_edge(from) else { continue };
@@ -59,22 +70,29 @@ impl Stores {
                 self.costs[phi.index()] += instructions * function.frequency(from);
             }
         }
-        for range in ranges.all.values_mut().filter(|range| range.stores && range.start == Start::Phi) {
-            if self.costs[range.vreg.index()] < 0.9 * function.frequency(range.block) {
+        ranges.stored.retain(|&id| {
+            let range = &mut ranges.all[id];
+            if range.start == Start::Phi && self.costs[range.vreg.index()] < 0.9 * function.frequency(range.block) {
                 (range.stores, range.in_memory) = (false, true);
                 ranges.memory_phis.push(range.vreg);
             }
-        }
+            range.stores
+        });
     }
 
     fn place_stores(&mut self, function: &Function, ranges: &mut Ranges) {
         refill(&mut self.costs, function.vregs.len(), 0.0);
+        let (costs, mut has_stores) = (&mut self.costs[..], false);
         for range in ranges.all.values().filter(|range| range.stores) {
-            self.costs[range.vreg.index()] += function.frequency(range.block).max(f32::MIN_POSITIVE);
+            costs[range.vreg.index()] += function.frequency(range.block).max(f32::MIN_POSITIVE);
+            has_stores = true;
+        }
+        if !has_stores {
+            return;
         }
         // A value's definition comes before its other ranges.
         for range in ranges.all.values_mut() {
-            let cost = &mut self.costs[range.vreg.index()];
+            let cost = &mut costs[range.vreg.index()];
             if *cost < 0.0 {
                 (range.stores, range.in_memory) = (false, true);
             } else if *cost > 0.0
@@ -95,15 +113,13 @@ impl Stores {
     }
 
     /// A phi that is stored needs its arguments, whether it passes through a register or not.
-    fn feed_stored_phis(&mut self, function: &Function, ranges: &mut Ranges) {
-        refill(&mut self.is_memory_phi, function.vregs.len(), false);
-        ranges.memory_phis.iter().for_each(|phi| self.is_memory_phi[phi.index()] = true);
-        for from in function.blocks() {
-            let Some((phis, jump)) = function.phi_edge(from) else { continue };
-            for (phi, argument) in function[phis].operands.range().zip(function[jump].operands.range().skip(1)) {
-                let is_stored = ranges.of_operand[phi].is_some_and(|range| ranges[range].stores)
-                    || function.operands[phi].value().is_some_and(|phi| self.is_memory_phi[phi.vreg.index()]);
-                if let Some(source) = ranges.of_operand[argument].filter(|_| is_stored) {
+    fn feed_stored_phis(&mut self, function: &Function, ranges: &mut Ranges, phis: InstId, predecessors: &[Block]) {
+        for (index, phi) in function[phis].operands.range().enumerate() {
+            let is_stored = ranges.of_operand[phi].is_some_and(|range| ranges[range].stores)
+                || function.operands[phi].value().is_some_and(|phi| self.is_memory_phi[phi.vreg.index()]);
+            for &from in predecessors.iter().take_while(|_| is_stored) {
+                let jump = function.code[from][function.code[from].len() - 1];
+                if let Some(source) = ranges.of_operand[function[jump].operands.start as usize + 1 + index] {
                     self.carry_out(ranges, source);
                 }
             }
@@ -113,12 +129,13 @@ impl Stores {
     /// What feeds a needed entry is needed, and so is an entry that is stored.
     #[inline]
     fn feed_entries(&mut self, function: &Function, ranges: &mut Ranges, from: Block, to: Block) {
-        let (last, entries) = (ranges.last_point(from), ranges.entries(to));
-        for (entry, source) in entries.zip(&ranges.edges[Edge::between(function, from, to)]) {
-            let entry = &mut ranges.all[entry];
+        let (last, first) = (ranges.last_point(from), ranges.entries[to.index()].start as usize);
+        let (all, sources) = (ranges.all.values_mut().into_slice(), &ranges.edges[Edge::between(function, from, to)]);
+        for (entry, source) in (first..).zip(sources) {
+            let entry = &mut all[entry];
             entry.is_needed |= entry.stores & (entry.start == Start::Entry);
             if let Some(id) = source.filter(|_| entry.is_needed) {
-                let source = &mut ranges.all[id];
+                let source = &mut all[id.index()];
                 if from >= to && !source.is_needed {
                     self.work.push(id);
                 }

@@ -32,50 +32,52 @@ number!(
     Unit
 );
 
-/// A set of units.
+/// A set of units. As two aligned words it fits one vector register of the host.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Units(pub u128);
+#[repr(align(16))]
+pub struct Units([u64; 2]);
 
 impl Units {
     /// No unit.
-    pub const EMPTY: Units = Units(0);
+    pub const EMPTY: Units = Units([0; 2]);
     /// How many units a bank may have.
     pub const CAPACITY: usize = u128::BITS as usize;
 
     /// That unit alone.
     #[inline]
     pub const fn of(unit: Unit) -> Units {
-        Units(1 << unit.0)
+        let bits = 1u128 << unit.0;
+        Units([bits as u64, (bits >> 64) as u64])
     }
 
     /// Whether it has no unit.
     #[inline]
-    pub const fn is_empty(self) -> bool {
-        self.0 == 0
+    pub fn is_empty(self) -> bool {
+        self.0[0] | self.0[1] == 0
     }
 
     /// Whether the two share a unit.
     #[inline]
-    pub const fn overlaps(self, other: Units) -> bool {
-        self.0 & other.0 != 0
+    pub fn overlaps(self, other: Units) -> bool {
+        !(self & other).is_empty()
     }
 
     /// Whether it has every unit of `other`.
     #[inline]
-    pub const fn contains(self, other: Units) -> bool {
-        other.0 & !self.0 == 0
+    pub fn contains(self, other: Units) -> bool {
+        (other - self).is_empty()
     }
 
     /// How many units it has.
     #[inline]
     pub const fn count(self) -> u32 {
-        self.0.count_ones()
+        self.0[0].count_ones() + self.0[1].count_ones()
     }
 
     /// Its units, ascending.
     #[inline]
     pub fn iter(self) -> impl Iterator<Item = Unit> + Clone {
-        let mut rest = self.0;
+        let mut rest = u128::from(self.0[1]) << 64 | u128::from(self.0[0]);
         std::iter::from_fn(move || {
             (rest != 0).then(|| {
                 let lowest = Unit(rest.trailing_zeros() as u8);
@@ -93,8 +95,8 @@ macro_rules! operator {
 
             #[inline]
             fn $method(self, other: Units) -> Units {
-                let ($a, $b) = (self.0, other.0);
-                Units($bits)
+                let half = |$a: u64, $b: u64| $bits;
+                Units([half(self.0[0], other.0[0]), half(self.0[1], other.0[1])])
             }
         }
 
@@ -116,7 +118,7 @@ impl Not for Units {
 
     #[inline]
     fn not(self) -> Units {
-        Units(!self.0)
+        Units([!self.0[0], !self.0[1]])
     }
 }
 

@@ -57,7 +57,7 @@ impl Touched {
                 Operand::Reg(operand) => {
                     let units = isa.bank.units(operand.reg);
                     ensure!(!units.is_empty(), MALFORMED, "an operand has no register");
-                    *(if operand.is_def() { &mut touched.writes } else { &mut touched.reads }) |= units;
+                    if operand.is_def() { touched.writes |= units } else { touched.reads |= units }
                 }
                 Operand::OnStack(base, _) => touched.reads |= isa.bank.units(base),
                 Operand::Clobbers(id) => {

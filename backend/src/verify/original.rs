@@ -39,7 +39,7 @@ impl Walk<'_> {
         }
         self.last_original = Some(id);
 
-        let (reads, clobbers) = self.read_operands(pair)?;
+        let (reads, clobbers, defs) = self.read_operands(pair)?;
         let lost = reads & self.lost_state;
         ensure!(lost.is_empty(), LIVE_STATE, "moving the stack pointer has destroyed {}", name_within(self.isa, lost));
         self.lost_state -= new.row.writes;
@@ -48,17 +48,18 @@ impl Walk<'_> {
         }
         self.tables.registers.destroy(new.row.writes | clobbers);
         self.tables.registers.forget(self.excluded);
-        self.write_operands(pair, reads)
+        if defs == 0 { Ok(()) } else { self.write_operands(pair, reads, defs) }
     }
 
-    /// Checks all but the definitions, and returns the units that are read and those that a call destroys.
+    /// Checks all but the definitions. Returns the units that are read, those that a call destroys, and how many
+    /// operands there are up to the last definition.
     #[inline]
-    fn read_operands(&self, pair: Pair<'_>) -> Check<(Units, Units)> {
+    fn read_operands(&self, pair: Pair<'_>) -> Check<(Units, Units, usize)> {
         let (isa, is_framed) = (self.isa, self.stage == Stage::Framed);
-        let (mut reads, mut clobbers) = (pair.new.row.reads, Units::EMPTY);
+        let (mut reads, mut clobbers, mut defs) = (pair.new.row.reads, Units::EMPTY, 0);
         for (index, (old, new)) in pair.old.iter().zip(pair.new.operands).enumerate() {
             match (old, new) {
-                (Operand::Reg(old), Operand::Reg(new)) if old.is_def() && new.is_def() => {}
+                (Operand::Reg(old), Operand::Reg(new)) if old.is_def() && new.is_def() => defs = index + 1,
                 (Operand::Reg(old), Operand::Reg(new)) if !old.is_def() && !new.is_def() => {
                     reads |= isa.bank.units(new.reg);
                     if old.vreg == VReg::NONE {
@@ -83,12 +84,13 @@ impl Walk<'_> {
                     }
                 }
                 (Operand::Imm(old), Operand::Imm(new)) if old == new => {}
+                (Operand::Block(old), Operand::Block(new)) if old == new => {}
                 (&Operand::Frame(slot, offset), _) if is_framed => self.frame_operand(pair, index, slot, offset)?,
                 (Operand::Clobbers(id), _) if old == new => clobbers |= self.snapshot.clobbers[id.index()],
                 _ => ensure!(old == new, CHANGED, "operand {index} was {old:?}"),
             }
         }
-        Ok((reads, clobbers))
+        Ok((reads, clobbers, defs))
     }
 
     /// Checks a use of a register outside allocation.
@@ -131,9 +133,9 @@ impl Walk<'_> {
     }
 
     #[inline]
-    fn write_operands(&mut self, pair: Pair<'_>, reads: Units) -> Check {
+    fn write_operands(&mut self, pair: Pair<'_>, reads: Units, defs: usize) -> Check {
         let (isa, mut written) = (self.isa, Units::EMPTY);
-        for (old, new) in pair.old.iter().zip(pair.new.operands) {
+        for (old, new) in pair.old[..defs].iter().zip(pair.new.operands) {
             let (Operand::Reg(old), &Operand::Reg(RegOperand { reg, .. })) = (old, new) else { continue };
             if !old.is_def() {
                 continue;

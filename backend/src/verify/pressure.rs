@@ -5,6 +5,7 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::fault::{Check, Decoded, Locate, block_count, decode, ensure, fail};
+use crate::analysis::refill;
 use crate::machine::{Constraint, Function, Isa, Opcode, Operand, RegOperand, Role};
 use crate::regalloc::{Ranges, Start};
 use crate::regs::{Allowed, Units};
@@ -14,44 +15,57 @@ type Counts = [i32; 4];
 
 #[derive(Debug, Default)]
 pub(super) struct Tables {
-    /// For each point, how many more values are in registers than at the one before.
-    changes: Vec<Counts>,
+    /// For each point, how many values are in registers.
+    live: Vec<Counts>,
 }
 
 impl Tables {
     pub fn check(&mut self, isa: &Isa, allowed: &Allowed, function: &Function, ranges: &Ranges) -> Check {
         let numbers = block_count(function)? + function.blocks().map(|block| function.code[block].len()).sum::<usize>();
         self.count(isa, function, ranges, 2 * numbers)?;
-        let classes = [isa.classes.word, isa.classes.single, isa.classes.double];
-        let room = classes.map(|class| allowed.order(class).len() as i32);
-        let mut walk = Walk { isa, allowed, function, ranges, changes: &self.changes, room, live: [0; 4], point: 0 };
+        let room = [isa.classes.word, isa.classes.single, isa.classes.double].map(|it| allowed.order(it).len() as i32);
+        let (mut live, mut most) = ([0; 4], [0; 4]);
+        for counts in &mut self.live {
+            live = std::array::from_fn(|kind| live[kind] + counts[kind]);
+            most = std::array::from_fn(|kind| most[kind].max(live[kind]));
+            *counts = live;
+        }
+        let is_tight = !surely_fit(most, room);
+        let mut walk = Walk { isa, allowed, function, ranges, live: &self.live, room, is_tight, read: 0 };
         for block in function.blocks() {
             // A block's first number belongs to no instruction; its entries start at that number's second point.
-            walk.advance();
-            walk.step(Units::EMPTY).in_block(block)?;
+            walk.point(walk.read + 1, Units::EMPTY).in_block(block)?;
             for &id in &function.code[block] {
+                walk.read += 2;
                 decode(isa, function, id).and_then(|it| walk.instruction(it)).at(id).in_block(block)?;
             }
+            walk.read += 2;
         }
         Ok(())
     }
 
+    /// Notes for each point how many more values are in registers than at the one before.
     fn count(&mut self, isa: &Isa, function: &Function, ranges: &Ranges, points: usize) -> Check {
-        self.changes.clear();
-        self.changes.resize(points + 1, [0; 4]);
-        for (id, range) in ranges.all.iter().filter(|(_, range)| range.is_needed) {
+        refill(&mut self.live, points + 1, [0; 4]);
+        let (changes, vregs, classes) = (&mut self.live[..=points], function.vregs.as_values_slice(), isa.classes);
+        for (id, range) in ranges.all.as_values_slice().iter().enumerate().filter(|(_, range)| range.is_needed) {
             let is_within = range.first <= range.last && (range.last as usize) < points;
-            let Some(data) = function.vregs.get(range.vreg).filter(|_| is_within) else {
-                fail!(MALFORMED, "{id} lies outside the function")
+            let Some(data) = vregs.get(range.vreg.index()).filter(|_| is_within) else {
+                fail!(MALFORMED, "range{id} lies outside the function")
             };
-            let scalars = [isa.classes.word, isa.classes.single, isa.classes.double];
-            let kind = scalars.iter().position(|&class| class == data.class).unwrap_or(scalars.len());
+            let kind = [classes.word, classes.single, classes.double].iter().position(|&class| class == data.class);
             // A fixed definition's own register is counted among the blocked ones.
-            self.changes[range.first as usize + usize::from(range.start == Start::FixedDef)][kind] += 1;
-            self.changes[range.last as usize + 1][kind] -= 1;
+            changes[range.first as usize + usize::from(range.start == Start::FixedDef)][kind.unwrap_or(3)] += 1;
+            changes[range.last as usize + 1][kind.unwrap_or(3)] -= 1;
         }
         Ok(())
     }
+}
+
+/// Whether so many values fit in so many word, single and double registers, however those overlap.
+#[inline]
+fn surely_fit([words, singles, doubles, vectors]: Counts, room: [i32; 3]) -> bool {
+    words <= room[0] && singles + 2 * doubles <= room[1] && doubles <= room[2] && vectors == 0
 }
 
 struct Walk<'a> {
@@ -59,26 +73,25 @@ struct Walk<'a> {
     allowed: &'a Allowed,
     function: &'a Function,
     ranges: &'a Ranges,
-    changes: &'a [Counts],
-    /// The allowed registers for words, singles and doubles.
+    live: &'a [Counts],
+    /// The allowed registers for words, singles and doubles, and whether they may be too few where none is blocked.
     room: [i32; 3],
-    /// The values in registers before `point`.
-    live: Counts,
-    point: u32,
+    is_tight: bool,
+    /// The point at which the instruction at hand reads.
+    read: u32,
 }
 
 impl Walk<'_> {
     #[inline]
-    fn instruction(&mut self, it: Decoded<'_>) -> Check {
-        // The edge's copies come before a jump with arguments, so what is in registers there is the next block's.
-        if it.inst.opcode == Opcode::JUMP && it.operands.len() > 1 {
-            self.advance();
-            self.advance();
-            return Ok(());
-        }
+    fn instruction(&self, it: Decoded<'_>) -> Check {
+        let operands = match it.inst.opcode {
+            // The edge's copies come before a jump with arguments, so what is in registers there is the next block's.
+            Opcode::JUMP if it.operands.len() > 1 => return Ok(()),
+            // Phis may all be in memory.
+            Opcode::PHIS => &[],
+            _ => it.operands,
+        };
         let (mut at_read, mut at_write) = (Units::EMPTY, it.row.writes);
-        // Phis may all be in memory.
-        let operands = if it.inst.opcode == Opcode::PHIS { &[] } else { it.operands };
         for (index, operand) in operands.iter().enumerate() {
             if let Operand::Clobbers(id) = *operand {
                 at_write |= self.function.clobbers.get(id).copied().unwrap_or_default();
@@ -91,14 +104,17 @@ impl Walk<'_> {
             }
             self.covered(it, index, operand)?;
         }
-        self.step(at_read)?;
-        self.step(at_write)
+        if self.is_tight || (at_read | at_write).overlaps(self.allowed.all_units()) {
+            self.point(self.read, at_read)?;
+            self.point(self.read + 1, at_write)?;
+        }
+        Ok(())
     }
 
     /// Checks that an operand of the instruction that reads at this point has a register, or needs none of its own.
     #[inline]
     fn covered(&self, it: Decoded<'_>, index: usize, operand: &RegOperand) -> Check {
-        let (read, vreg, is_fixed) = (self.point, operand.vreg, matches!(operand.constraint, Constraint::Fixed(_)));
+        let (read, vreg, is_fixed) = (self.read, operand.vreg, matches!(operand.constraint, Constraint::Fixed(_)));
         let id = self.ranges.of_operand.get(it.inst.operands.start as usize + index).copied().flatten();
         let range = id.and_then(|id| self.ranges.all.get(id)).filter(|range| range.is_needed && range.vreg == vreg);
         let covers = |first, last| range.is_some_and(|range| range.first <= first && last <= range.last);
@@ -121,36 +137,30 @@ impl Walk<'_> {
         Ok(())
     }
 
-    #[inline]
-    fn advance(&mut self) {
-        let change = self.changes[self.point as usize];
-        self.live = std::array::from_fn(|kind| self.live[kind] + change[kind]);
-        self.point += 1;
-    }
-
-    /// Checks the values at a point at which the `blocked` units hold none, and moves on.
+    /// Checks the values at a point at which the `blocked` units hold none.
     #[inline(always)]
-    fn step(&mut self, blocked: Units) -> Check {
-        self.advance();
-        let [words, singles, doubles, vectors] = self.live;
-        let surely_fits = words <= self.room[0] && singles + 2 * doubles <= self.room[1] && doubles <= self.room[2];
-        if surely_fits && vectors == 0 && !blocked.overlaps(self.allowed.all_units()) {
+    fn point(&self, point: u32, blocked: Units) -> Check {
+        let live = self.live[point as usize];
+        if surely_fit(live, self.room) && !blocked.overlaps(self.allowed.all_units()) {
             Ok(())
         } else {
-            self.place(blocked)
+            self.place(live, blocked)
         }
     }
 
     /// Looks for registers for the live values.
     #[inline(never)]
-    fn place(&self, mut blocked: Units) -> Check {
-        let (isa, [words, singles, doubles, vectors]) = (self.isa, self.live.map(|count| count as usize));
+    fn place(&self, live: Counts, mut blocked: Units) -> Check {
+        let (isa, [words, singles, doubles, vectors]) = (self.isa, live.map(|count| count as usize));
         // The callee-saved registers come last, and at a call they are the ones that are free.
         let free = |class, taken: Units| {
             self.allowed.order(class).iter().rev().map(|&reg| isa.bank.units(reg)).filter(move |it| !it.overlaps(taken))
         };
         let found = free(isa.classes.word, blocked).take(words).count();
         ensure!(found == words, EXCESS, "{words} words are in registers, but there is room for {found}");
+        if singles + doubles + vectors == 0 {
+            return Ok(());
+        }
         let held: SmallVec<[Units; 8]> =
             isa.classes.vector.iter().flat_map(|&it| free(it, blocked)).take(vectors).collect();
         ensure!(
@@ -160,9 +170,6 @@ impl Walk<'_> {
             held.len()
         );
         blocked |= held.into_iter().collect();
-        if singles + doubles == 0 {
-            return Ok(());
-        }
         let mut candidates: SmallVec<[Units; 32]> = free(isa.classes.double, blocked).collect();
         let found = candidates.len();
         ensure!(found >= doubles, EXCESS, "{doubles} doubles are in registers, but there is room for {found}");

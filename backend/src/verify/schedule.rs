@@ -27,6 +27,9 @@ pub(super) struct Tables {
 impl Tables {
     pub fn check(&mut self, isa: &Isa, snapshot: &mut Snapshot, function: &Function) -> Check {
         ensure!(block_count(function)? == snapshot.code.key_count(), PERMUTATION, "the number of blocks has changed");
+        if snapshot.code.is_copy_of(&function.code) {
+            return Ok(());
+        }
         self.base = 0;
         for block in function.blocks() {
             let (old, new) = (&snapshot.code[block], &function.code[block]);

@@ -55,6 +55,9 @@ impl Snapshot {
         ensure!(has_values, CHANGED, "a value's class or origin has changed");
         let has_clobbers = function.clobbers.values().as_slice().starts_with(&self.clobbers);
         ensure!(has_clobbers, CHANGED, "a call's clobbers have changed");
+        if self.successors.is_copy_of(&function.successors) {
+            return Ok(());
+        }
         function.blocks().try_for_each(|block| self.check_successors(function, block).in_block(block))
     }
 

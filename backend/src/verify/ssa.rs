@@ -5,18 +5,19 @@
 use cranelift_entity::EntityRef;
 
 use super::fault::{Check, Decoded, Locate, block_count, decode, ensure, fail, name, name_within};
-use crate::analysis::{Dominators, Flow, refill};
+use crate::analysis::{Flow, Scope, refill};
 use crate::ir::Block;
-use crate::machine::{Constant, Constraint, Effects, Function, Isa, Opcode, Operand, Origin, RegOperand, Role, VReg};
+use crate::machine::{
+    Constant, Constraint, Effects, Function, InstId, Isa, Opcode, Operand, Origin, RegOperand, Role, VReg,
+};
 use crate::regs::{Class, Units};
 
-/// Stands for the block of a value that is not defined yet.
-const NOT_YET: u32 = u32::MAX;
+const NONE: u32 = u32::MAX;
 
 #[derive(Debug, Default)]
 pub(super) struct Tables {
-    /// The block that defines each value; the entry for one that needs no definition.
-    defined_in: Vec<u32>,
+    /// For each value, the blocks that may use it as far as the walk knows, and the instruction that defines it.
+    definitions: Vec<(Scope, u32)>,
     /// For each block, the block whose terminators have yet to name it.
     awaited_by: Vec<u32>,
 }
@@ -31,18 +32,26 @@ impl Tables {
             &own
         };
         ensure!(cfg.order().len() == count, SUCCESSORS, "the entry does not reach every block");
-        refill(&mut self.awaited_by, count, NOT_YET);
+        refill(&mut self.awaited_by, count, NONE);
         self.check_values(isa, function)?;
         let has_frame_pointer = function.frame.has_frame_pointer;
         let frame_pointer = if has_frame_pointer { isa.bank.units(isa.frame.frame_pointer) } else { Units::EMPTY };
         let nameable = isa.reserved_units | isa.state | frame_pointer;
-        let mut walk =
-            Walk { isa, function, dominators, tables: self, nameable, block: Block::ENTRY, unwritten: Units::EMPTY };
-        function.blocks().try_for_each(|block| walk.block(block).in_block(block))
+        let mut walk = Walk {
+            isa,
+            function,
+            definitions: &mut self.definitions,
+            awaited_by: &mut self.awaited_by,
+            nameable,
+            block: Block::ENTRY,
+            scope: Scope::EVERYWHERE,
+            unwritten: Units::EMPTY,
+        };
+        function.blocks().try_for_each(|block| walk.block(block, dominators.scope(block)).in_block(block))
     }
 
     fn check_values(&mut self, isa: &Isa, function: &Function) -> Check {
-        self.defined_in.clear();
+        self.definitions.clear();
         for (vreg, data) in function.vregs.iter() {
             let has_origin = match data.origin {
                 Origin::Constant(Constant::Address(id, ..)) => function.referents.is_valid(id),
@@ -51,7 +60,8 @@ impl Tables {
             };
             let has_class = data.class.index() < isa.bank.classes().len();
             ensure!(has_origin && has_class, MALFORMED, "{vreg} has an impossible class or origin");
-            self.defined_in.push(if data.origin == Origin::Defined { NOT_YET } else { Block::ENTRY.as_u32() });
+            self.definitions
+                .push((if matches!(data.origin, Origin::Defined) { Scope::NOWHERE } else { Scope::EVERYWHERE }, NONE));
         }
         Ok(())
     }
@@ -68,28 +78,29 @@ fn check_edges(function: &Function) -> Check<usize> {
 }
 
 struct Walk<'a> {
-    dominators: &'a Dominators,
     isa: &'a Isa,
     function: &'a Function,
-    tables: &'a mut Tables,
+    definitions: &'a mut [(Scope, u32)],
+    awaited_by: &'a mut [u32],
     /// The units that an operand may name outside allocation.
     nameable: Units,
     block: Block,
+    scope: Scope,
     /// The state that holds nothing at this point.
     unwritten: Units,
 }
 
 impl Walk<'_> {
-    fn block(&mut self, block: Block) -> Check {
+    fn block(&mut self, block: Block, scope: Scope) -> Check {
         let (isa, function) = (self.isa, self.function);
-        (self.block, self.unwritten) = (block, isa.state - isa.preserved);
+        (self.block, self.scope, self.unwritten) = (block, scope, isa.state - isa.preserved);
         let successors = &function.successors[block];
-        successors.iter().for_each(|next| self.tables.awaited_by[next.index()] = block.as_u32());
+        successors.iter().for_each(|next| self.awaited_by[next.index()] = block.as_u32());
         let (mut before, mut named) = (None, 0);
         for &id in &function.code[block] {
             let it = decode(isa, function, id).at(id)?;
             self.position(it, before).at(id)?;
-            self.operands(it).at(id)?;
+            self.operands(id, it).at(id)?;
             if it.row.info.effects.any(Effects::TERMINATOR) {
                 named += self.terminator(it).at(id)?;
             }
@@ -144,8 +155,8 @@ impl Walk<'_> {
 
     fn edge(&mut self, target: Block, arguments: &[Operand]) -> Check<usize> {
         let (function, block) = (self.function, self.block);
-        let awaited = self.tables.awaited_by.get_mut(target.index()).filter(|by| **by == block.as_u32());
-        let is_new = awaited.map(|by| *by = NOT_YET).is_some();
+        let awaited = self.awaited_by.get_mut(target.index()).filter(|by| **by == block.as_u32());
+        let is_new = awaited.map(|by| *by = NONE).is_some();
         ensure!(is_new || function.successors[block].contains(&target), SUCCESSORS, "{target} is not a successor");
         let first = function.code[target].first().map(|&first| decode(self.isa, function, first)).transpose()?;
         let phis = first.filter(|it| it.inst.opcode == Opcode::PHIS).map_or(&[][..], |it| it.operands);
@@ -163,7 +174,7 @@ impl Walk<'_> {
     }
 
     #[inline]
-    fn operands(&mut self, it: Decoded<'_>) -> Check {
+    fn operands(&mut self, id: InstId, it: Decoded<'_>) -> Check {
         let (isa, function) = (self.isa, self.function);
         let (mut reads, mut writes, mut clobbers) = (it.row.reads, it.row.writes, Units::EMPTY);
         let mut is_constrained = it.row.info.effects.any(Effects::COMMUTES);
@@ -173,17 +184,24 @@ impl Walk<'_> {
                     let units = isa.bank.units(reg);
                     let may_name = !units.is_empty() && self.nameable.contains(units);
                     ensure!(may_name, NAMED_REGISTER, "{} is for the allocator to hand out", name(isa, reg));
-                    *(if role == Role::Use { &mut reads } else { &mut writes }) |= units;
+                    if role == Role::Use { reads |= units } else { writes |= units }
                 }
                 Operand::Reg(RegOperand { vreg, role, constraint, .. }) => {
-                    let Some(&home) = self.tables.defined_in.get(vreg.index()) else {
+                    let Some((scope, by)) = self.definitions.get_mut(vreg.index()) else {
                         fail!(MALFORMED, "there is no value {vreg}")
                     };
-                    if role == Role::Use && home != self.block.as_u32() && home != Block::ENTRY.as_u32() {
-                        let dominates = home != NOT_YET && self.dominators.dominates(Block::from_u32(home), self.block);
+                    if role == Role::Use {
+                        let dominates = scope.covers(self.scope) & (*by != id.as_u32());
                         ensure!(dominates, DOMINANCE, "{vreg} is not defined on every path to this use");
+                    } else {
+                        ensure!(
+                            *scope == Scope::NOWHERE,
+                            ONE_DEFINITION,
+                            "{vreg} already has a definition or an origin"
+                        );
+                        (*scope, *by) = (self.scope, id.as_u32());
                     }
-                    is_constrained |= constraint != Constraint::Any || !matches!(role, Role::Use | Role::Def);
+                    is_constrained |= (constraint != Constraint::Any) | !matches!(role, Role::Use | Role::Def);
                 }
                 Operand::Imm(_) | Operand::Absent | Operand::Block(_) => {}
                 Operand::Address(id, ..) if function.referents.is_valid(id) => {}
@@ -191,10 +209,6 @@ impl Walk<'_> {
                 Operand::Clobbers(id) if function.clobbers.is_valid(id) => clobbers |= function.clobbers[id],
                 _ => fail!(MALFORMED, "operand {index} is impossible in selected code"),
             }
-        }
-        for def in it.operands.iter().filter_map(Operand::value).filter(|it| it.is_def()) {
-            let home = std::mem::replace(&mut self.tables.defined_in[def.vreg.index()], self.block.as_u32());
-            ensure!(home == NOT_YET, ONE_DEFINITION, "{} already has a definition or an origin", def.vreg);
         }
         let stale = reads & self.unwritten;
         ensure!(stale.is_empty(), STATE, "{} is read but not written in this block", name_within(isa, stale));

@@ -1,23 +1,24 @@
 //! The rule `ir/types`: the operands and result of each operation.
 
-use super::{Flaw, flaw};
+use super::{Check, DANGLING, Flaw, flaw};
 use crate::ir::{
-    BinaryOp, CastOp, Extension, Field, Function, Intrinsic, Lane, Op, Passing, RmwOp, TernaryOp, Type, UnaryOp, Value,
+    BinaryOp, CastOp, Extension, Field, Function, Inst, Intrinsic, Lane, Op, Passing, RmwOp, TernaryOp, Type, UnaryOp,
+    Value,
 };
 
-/// Checks a value whose operands, `args`, are known to exist.
+/// Checks an instruction whose operands, `args`, are known to exist.
 #[inline(always)]
-pub(super) fn check(function: &Function, value: Value, args: &[Value]) -> Result<(), Flaw> {
-    let inst = &function[value];
+pub(super) fn check(function: &Function, value: Value, inst: &Inst, args: &[Value]) -> Check {
     let type_of = |arg: Value| function[arg].ty;
-    let fits = match (inst.op, args) {
-        (Op::Phi(_) | Op::ConstList | Op::Call(..) | Op::Join | Op::Switch, _) => {
-            fits_list(function, inst.op, inst.ty, args)
+    let fits = match (&inst.op, args) {
+        (&Op::Call(signature, _), _) if !function.signatures.is_valid(signature) => {
+            return Err(flaw("ir/reference", value, DANGLING));
         }
+        (Op::Call(..) | Op::Join | Op::Switch, _) => return check_list(function, value),
         (op, []) => fits_nullary(function, op, inst.ty),
         (op, &[a]) => fits_unary(function, op, inst.ty, type_of(a)),
         (op, &[a, b]) => fits_binary(function, op, inst.ty, type_of(a), type_of(b)),
-        (op, &[a, b, c]) => {
+        (&op, &[a, b, c]) => {
             fits_ternary(function, op, inst.ty, [a, b, c].map(type_of))
                 && (op != Op::Shuffle || is_mask(function, c, type_of(a)))
         }
@@ -26,8 +27,30 @@ pub(super) fn check(function: &Function, value: Value, args: &[Value]) -> Result
     if fits { Ok(()) } else { Err(mismatch(function, value)) }
 }
 
+/// The same for an operation that takes any number of operands.
+pub(super) fn check_list(function: &Function, value: Value) -> Check {
+    let fits = fits_list(function, function[value].op, function[value].ty, function.args(value));
+    if fits { Ok(()) } else { Err(mismatch(function, value)) }
+}
+
+/// The same for a value that stands in no block.
+#[inline]
+pub(super) fn check_constant(function: &Function, value: Value, &Inst { op, ty, args }: &Inst) -> Check {
+    let bits = if ty.lanes().is_none() { ty.bits() } else { 0 };
+    let fits = match op {
+        Op::ConstList => return check_list(function, value),
+        Op::Const(number) => (1..=64).contains(&bits) && number.unbounded_shr(bits) == 0,
+        Op::WideConst(words) => bits > 64 && words.len == bits.div_ceil(32),
+        Op::Zero => matches!(ty, Type::Vector(..) | Type::Aggregate(_)),
+        Op::Address(..) | Op::LabelAddress(_) | Op::Routine(_) => is_address(ty),
+        Op::Param(index) => ty == function.signature.params[index as usize].ty,
+        _ => ty != Type::Void,
+    };
+    if fits && args.len == 0 { Ok(()) } else { Err(mismatch(function, value)) }
+}
+
 #[cold]
-fn mismatch(function: &Function, value: Value) -> Flaw {
+fn mismatch(function: &Function, value: Value) -> Box<Flaw> {
     let name = |ty| function.type_name(ty);
     let operands: Vec<_> = function.args(value).iter().map(|&arg| name(function[arg].ty)).collect();
     let result = name(function[value].ty);
@@ -114,15 +137,10 @@ fn fits_list(function: &Function, op: Op, ty: Type, args: &[Value]) -> bool {
     }
 }
 
-fn fits_nullary(function: &Function, op: Op, ty: Type) -> bool {
-    let is_scalar = ty.lanes().is_none() && ty.bits() > 0;
-    match op {
-        Op::Const(bits) => is_scalar && ty.bits() <= 64 && bits.checked_shr(ty.bits()).unwrap_or(0) == 0,
-        Op::WideConst(words) => is_scalar && ty.bits() > 64 && words.len == ty.bits().div_ceil(32),
-        Op::Zero => matches!(ty, Type::Vector(..) | Type::Aggregate(_)),
-        Op::Undef | Op::Poison => ty != Type::Void,
-        Op::Address(..) | Op::LabelAddress(_) | Op::Routine(_) | Op::Alloca(_) => is_address(ty),
-        Op::Param(index) => ty == function.signature.params[index as usize].ty,
+#[inline(always)]
+fn fits_nullary(function: &Function, op: &Op, ty: Type) -> bool {
+    match *op {
+        Op::Alloca(_) => is_address(ty),
         Op::Intrinsic(
             Intrinsic::StackSave | Intrinsic::StackGuard | Intrinsic::FrameAddress | Intrinsic::ReturnAddress,
         ) => is_address(ty),
@@ -134,9 +152,9 @@ fn fits_nullary(function: &Function, op: Op, ty: Type) -> bool {
     }
 }
 
-#[inline]
-fn fits_unary(function: &Function, op: Op, ty: Type, a: Type) -> bool {
-    match op {
+#[inline(always)]
+fn fits_unary(function: &Function, op: &Op, ty: Type, a: Type) -> bool {
+    match *op {
         Op::Load(_) => is_address(a) && ty != Type::Void,
         Op::Branch => a == Type::I1 && ty == Type::Void,
         Op::Cast(cast, _) => fits_cast(cast, a, ty),
@@ -184,12 +202,15 @@ fn fits_cast(cast: CastOp, from: Type, to: Type) -> bool {
     kinds_fit && from.lanes() == to.lanes()
 }
 
-#[inline]
-fn fits_binary(function: &Function, op: Op, ty: Type, a: Type, b: Type) -> bool {
-    match op {
+#[inline(always)]
+fn fits_binary(function: &Function, op: &Op, ty: Type, a: Type, b: Type) -> bool {
+    match *op {
+        Op::Binary(op, _) if ty == Type::I32 => a == Type::I32 && b == Type::I32 && !op.is_float(),
         Op::Binary(op, _) => a == ty && b == ty && suits(op, ty),
+        Op::ICmp(_) if is_address(a) => a == b && ty == Type::I1,
         Op::ICmp(_) => a == b && (is_integral(a) || is_pointers(a)) && ty == a.with_lane(Lane::Int(1)),
         Op::FCmp(_) => a == b && is_floating(a) && ty == a.with_lane(Lane::Int(1)),
+        Op::PtrAdd if ty == Type::Ptr => a == Type::Ptr && b == Type::I32,
         Op::PtrAdd | Op::PtrMask => a == ty && is_pointers(a) && b == a.with_lane(Lane::Int(32)),
         Op::Store(_) => a != Type::Void && is_address(b) && ty == Type::Void,
         Op::StoreNarrow(..) => a == Type::I32 && is_address(b) && ty == Type::Void,

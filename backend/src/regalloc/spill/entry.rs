@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 
-use super::{Spiller, Walk};
+use super::{Buffers, Resident, ValueState, Walk};
 use crate::analysis::Loop;
 use crate::ir::Block;
 use crate::machine::{Function, VReg};
@@ -22,6 +22,8 @@ pub(super) struct Candidate {
     /// For a phi, its place in [`Function::operands`].
     phi: Option<u32>,
     distance: u32,
+    /// Known once they are sorted.
+    remoteness: u32,
     /// How much of the flow into the block has it in a register, back edges left out.
     share: f32,
     in_memory: bool,
@@ -45,9 +47,13 @@ impl Walk<'_> {
             [] => {}
             [only] => self.inherit(only),
             _ => {
-                self.list_candidates();
-                match self.loops.headed_by(self.block) {
-                    Some(id) => self.choose_for_loop(id),
+                let headed = self.loops.headed_by(self.block);
+                self.list_candidates(headed.is_some());
+                match headed {
+                    Some(id) => {
+                        self.mark_loop(id);
+                        self.choose_for_loop(id);
+                    }
                     None => self.choose_for_merge(),
                 }
                 self.admit_chosen();
@@ -58,83 +64,82 @@ impl Walk<'_> {
     /// A block with one predecessor goes on with what that has in registers.
     fn inherit(&mut self, from: Block) {
         let (block, first) = (self.block, self.ranges.first_point(self.block));
-        let Spiller { values, resident, exits, sources, .. } = self.state;
-        let (values, exits, all) = (&mut values[..], &exits[from], &mut self.ranges.all);
-        exits.iter().for_each(|&id| values[all[id].vreg.index()].next_use = DEAD);
-        self.next_uses.live_in(block).iter().for_each(|&(vreg, distance)| values[vreg.index()].next_use = distance);
-        sources.clear();
-        for &id in exits {
-            let source = all[id];
-            let value = &mut values[source.vreg.index()];
-            if value.next_use != DEAD {
-                let (class, start) = (self.function.vregs[source.vreg].class, Start::Entry);
-                let range =
-                    Range { block, first, last: first, start, is_needed: false, stores: false, class, ..source };
-                value.range = Some(all.push(range));
-                resident.push(source.vreg);
-                sources.push(Some(id));
-                self.counts[source.kind] += 1;
-            }
+        let (values, Buffers { resident, exits, .. }) = (&mut *self.values, &mut *self.state);
+        for &(vreg, distance) in self.next_uses.live_in(block) {
+            let value = &mut values[vreg.index()];
+            (value.next_use, value.live_into) = (distance, block);
         }
-        self.ranges.edges.set(Edge::between(self.function, from, block), sources.iter().copied());
+        let (Ranges { all, edges, .. }, counts) = (&mut *self.ranges, &mut self.counts);
+        let sources = exits[from].iter().filter_map(|&Resident { vreg, range: source, in_memory }| {
+            let value = Some(&mut values[vreg.index()]).filter(|value| value.live_into == block)?;
+            let range = all
+                .push(Range { in_memory, ..Range::new(vreg, (value.class, value.kind), block, first, Start::Entry) });
+            (value.range, value.place) = (Some(range), resident.len() as u16);
+            resident.push(Resident { vreg, range, in_memory });
+            counts[value.kind] += 1;
+            Some(Some(source))
+        });
+        edges.set(Edge::between(self.function, from, block), sources);
     }
 
-    fn list_candidates(&mut self) {
-        let (function, ranges, state) = (&*self.function, &*self.ranges, &mut *self.state);
-        let earlier = || self.cfg.predecessors(self.block).iter().copied().filter(|&from| from < self.block);
-        let frequency = |from: Block| function.frequency(from).max(f32::MIN_POSITIVE);
-        let total: f32 = earlier().map(frequency).sum();
-        let candidate = |vreg, phi, distance, arrivals: f32, in_memory| {
-            let (kind, is_constant) =
-                (self.palette.kind(function.vregs[vreg].class), function.constant(vreg).is_some());
-            Candidate {
-                vreg,
-                phi,
-                distance,
-                share: arrivals / total,
-                in_memory,
-                is_constant,
-                kind,
-                is_admitted: true,
-                is_chosen: false,
-            }
+    /// Lists the values that arrive in a register; for a loop's header, all.
+    fn list_candidates(&mut self, is_header: bool) {
+        let (function, ranges, values) = (&*self.function, &*self.ranges, &mut *self.values);
+        let (Buffers { exits, candidates, .. }, predecessors) = (&mut *self.state, self.cfg.predecessors(self.block));
+        let earlier = &predecessors[..predecessors.partition_point(|&from| from < self.block)];
+        let frequency = |&from: &Block| function.frequency(from).max(f32::MIN_POSITIVE);
+        let total: f32 = earlier.iter().map(frequency).sum();
+        let candidate = |vreg,
+                         &ValueState { kind, is_constant, .. }: &ValueState,
+                         phi,
+                         distance,
+                         arrivals: f32,
+                         in_memory| {
+            let (share, remoteness, is_admitted, is_chosen) = (arrivals / total, 0, true, false);
+            Candidate { vreg, phi, distance, remoteness, share, in_memory, is_constant, kind, is_admitted, is_chosen }
         };
-        let is_header = self.loops.headed_by(self.block).is_some();
-        state.candidates.clear();
+        candidates.clear();
         let phis = function.phis(self.block).map_or(0..0, |phis| function[phis].operands.range());
         for (index, at) in phis.enumerate() {
-            let arrives = |&from: &Block| {
+            let arrives = |&&from: &&Block| {
                 let jump = function.code[from][function.code[from].len() - 1];
                 is_at_hand(function, ranges, function[jump].operands.start as usize + 1 + index)
             };
             let distance = self.next_uses.after_operand[at];
             if let Some(phi) = function.operands[at].value().filter(|_| distance != DEAD) {
-                state.values[phi.vreg.index()].frequency = function.frequency(self.block);
-                let arrivals = earlier().filter(arrives).map(frequency).sum();
-                state.candidates.push(candidate(phi.vreg, Some(at as u32), distance, arrivals, false));
+                let (value, arrivals) =
+                    (&mut values[phi.vreg.index()], earlier.iter().filter(arrives).map(frequency).sum());
+                value.frequency = self.frequency;
+                candidates.push(candidate(phi.vreg, value, Some(at as u32), distance, arrivals, false));
             }
         }
-        let exits = || earlier().flat_map(|from| &state.exits[from]).map(|&id| &ranges[id]);
-        for range in exits() {
-            let value = &mut state.values[range.vreg.index()];
-            value.arrivals += frequency(range.block);
-            value.arrives_unstored |= !range.in_memory;
-        }
-        for &(vreg, distance) in self.next_uses.live_in(self.block) {
-            let value = &state.values[vreg.index()];
-            if value.arrivals > 0.0 || is_header {
-                state.candidates.push(candidate(vreg, None, distance, value.arrivals, !value.arrives_unstored));
-            }
-        }
-        for range in exits() {
-            let value = &mut state.values[range.vreg.index()];
+        let live_in = self.next_uses.live_in(self.block);
+        for &(vreg, _) in live_in {
+            let value = &mut values[vreg.index()];
             (value.arrivals, value.arrives_unstored) = (0.0, false);
+        }
+        for from in earlier {
+            let frequency = frequency(from);
+            for exit in &exits[*from] {
+                let value = &mut values[exit.vreg.index()];
+                value.arrivals += frequency;
+                value.arrives_unstored |= !exit.in_memory;
+            }
+        }
+        for &(vreg, distance) in live_in {
+            let value = &values[vreg.index()];
+            if value.arrivals > 0.0 || is_header {
+                candidates.push(candidate(vreg, value, None, distance, value.arrivals, !value.arrives_unstored));
+            }
         }
     }
 
     fn sort_candidates(&mut self) {
         let mut candidates = std::mem::take(&mut self.state.candidates);
-        candidates.sort_unstable_by_key(|it| (self.remoteness(it.vreg, it.distance, it.in_memory), it.vreg));
+        candidates
+            .iter_mut()
+            .for_each(|it| it.remoteness = self.remoteness(&self.values[it.vreg.index()], it.distance, it.in_memory));
+        candidates.sort_unstable_by_key(|it| u64::from(it.remoteness) << 32 | u64::from(it.vreg.as_u32()));
         self.state.candidates = candidates;
     }
 
@@ -154,26 +159,25 @@ impl Walk<'_> {
 
     /// Takes what most of the flow brings in a register: reloading it on the other edges is cheaper than later.
     fn choose_for_merge(&mut self) {
-        let wanted = |candidate: &Candidate| candidate.share >= MOST;
-        let all = self
-            .state
-            .candidates
-            .iter()
-            .filter(|it| wanted(it))
-            .fold(Counts::default(), |all, it| all.and_one(it.kind));
-        let mut chosen = Counts::default();
-        if !self.palette.full.excess(all).is_empty() {
-            self.sort_candidates();
-            self.choose(&mut chosen, |candidate| candidate.share > 0.9 && !candidate.is_constant);
+        let (wanted, mut all) = (|candidate: &Candidate| candidate.share >= MOST, Counts::default());
+        for candidate in &mut self.state.candidates {
+            candidate.is_chosen = wanted(candidate);
+            all[candidate.kind] += u32::from(candidate.is_chosen);
         }
-        self.choose(&mut chosen, wanted);
+        if !self.palette.full.excess(all).is_empty() {
+            self.state.candidates.iter_mut().for_each(|candidate| candidate.is_chosen = false);
+            self.sort_candidates();
+            let mut chosen = Counts::default();
+            self.choose(&mut chosen, |candidate| candidate.share > 0.9 && !candidate.is_constant);
+            self.choose(&mut chosen, wanted);
+        }
     }
 
     /// Takes what the loop uses. Its constants, and then what only passes through it, get the registers that it
     /// never needs.
     fn choose_for_loop(&mut self, id: Loop) {
         let is_used = |candidate: &Candidate| candidate.distance < LOOP_EXIT;
-        let Spiller { candidates, reviews, .. } = self.state;
+        let Buffers { candidates, reviews, .. } = self.state;
         let passing =
             candidates.iter().filter(|it| !is_used(it)).fold(Counts::default(), |all, it| all.and_one(it.kind));
         candidates.iter_mut().for_each(|candidate| candidate.is_admitted = reviews.admits(id, candidate.vreg));
@@ -195,21 +199,17 @@ impl Walk<'_> {
 
     /// Starts the ranges of the chosen candidates, the phis first and in their order.
     fn admit_chosen(&mut self) {
-        let mut candidates = std::mem::take(&mut self.state.candidates);
-        candidates.retain(|candidate| {
-            if candidate.phi.is_some() && !candidate.is_chosen {
-                self.ranges.memory_phis.push(candidate.vreg);
-            }
-            candidate.is_chosen
-        });
-        candidates.sort_unstable_by_key(|candidate| candidate.phi.unwrap_or(u32::MAX));
-        let first = self.ranges.first_point(self.block);
-        for &Candidate { vreg, phi, distance, in_memory, .. } in &candidates {
-            let range =
-                self.admit(vreg, if phi.is_some() { Start::Phi } else { Start::Entry }, first, distance, in_memory);
-            if let Some(at) = phi {
-                self.ranges.of_operand[at as usize] = Some(range);
-                self.value(vreg).is_carried = true;
+        let (mut candidates, first) = (std::mem::take(&mut self.state.candidates), self.ranges.first_point(self.block));
+        candidates.sort_by_key(|candidate| candidate.phi.unwrap_or(u32::MAX));
+        for &Candidate { vreg, phi, distance, in_memory, is_chosen, .. } in &candidates {
+            match (phi, is_chosen) {
+                (None, false) => {}
+                (None, true) => _ = self.admit(vreg, Start::Entry, first, distance, in_memory),
+                (Some(_), false) => self.ranges.memory_phis.push(vreg),
+                (Some(at), true) => {
+                    self.ranges.of_operand[at as usize] = Some(self.admit(vreg, Start::Phi, first, distance, false));
+                    self.value(vreg).is_carried = true;
+                }
             }
         }
         self.state.candidates = candidates;

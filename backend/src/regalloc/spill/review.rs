@@ -49,13 +49,11 @@ impl Reviews {
 }
 
 impl Walk<'_> {
-    /// Notes where to go back to, if the block heads a loop.
-    pub(super) fn mark_loop(&mut self, block: Block) {
-        if let Some(id) = self.loops.headed_by(block) {
-            let (review, ranges) = (&mut self.state.reviews.loops[id.index()], &*self.ranges);
-            (review.memory_phis, review.blocked, review.affinities) =
-                (ranges.memory_phis.len(), ranges.blocked.len(), ranges.affinities.len());
-        }
+    /// Notes where to go back to, at the start of a loop's header.
+    pub(super) fn mark_loop(&mut self, id: Loop) {
+        let (review, ranges) = (&mut self.state.reviews.loops[id.index()], &*self.ranges);
+        (review.memory_phis, review.blocked, review.affinities) =
+            (ranges.memory_phis.len(), ranges.blocked.len(), ranges.affinities.len());
     }
 
     /// Whether the loop that a block heads is walked only once, whatever comes round.
@@ -65,35 +63,40 @@ impl Walk<'_> {
     }
 
     /// If the block just walked closes a loop that is worth a second walk: undoes the first, and gives the header.
+    #[inline]
     pub(super) fn review_loop(&mut self) -> Option<Block> {
-        let &[header] = &self.function.successors[self.block] else { return None };
+        match self.function.successors[self.block] {
+            [header] if header <= self.block => self.review(header),
+            _ => None,
+        }
+    }
+
+    fn review(&mut self, header: Block) -> Option<Block> {
         let id = self.loops.headed_by(header).filter(|_| self.cfg.predecessors(header).last() == Some(&self.block))?;
         let length = self.ranges.numbers[self.block.index() + 1] - self.ranges.numbers[header.index()];
         if self.state.reviews.loops[id.index()].is_done || length > self.state.reviews.budget.min(MAX_LENGTH) {
             return None;
         }
-        let (state, ranges, function) = (&mut *self.state, &*self.ranges, &*self.function);
+        let (state, values, ranges, function) = (&mut *self.state, &mut *self.values, &*self.ranges, &*self.function);
         let latches = || self.cfg.predecessors(header).iter().copied().filter(|&from| from >= header);
-        let exits = || latches().flat_map(|latch| &state.exits[latch]).map(|&range| &ranges[range]);
+        let exits = || latches().flat_map(|latch| &state.exits[latch]).map(|exit| &ranges[exit.range]);
+        let phis = function.phis(header).into_iter().flat_map(|phis| function.operands(phis));
+        let arriving = exits().map(|range| range.vreg).chain(phis.filter_map(|phi| Some(phi.value()?.vreg)));
+        let expected = ranges.entries(header).map(|entry| ranges[entry].vreg);
+        arriving.clone().chain(expected.clone()).for_each(|vreg| values[vreg.index()].arrivals = 0.0);
         let half = latches().map(|latch| function.frequency(latch)).sum::<f32>() / 2.0;
-        exits().for_each(|range| state.values[range.vreg.index()].arrivals += function.frequency(range.block));
+        exits().for_each(|range| values[range.vreg.index()].arrivals += function.frequency(range.block));
         for latch in latches() {
             let Some((phis, jump)) = function.phi_edge(latch) else { continue };
             for (phi, argument) in function.operands(phis).iter().zip(function[jump].operands.range().skip(1)) {
                 if let Some(phi) = phi.value().filter(|_| is_at_hand(function, ranges, argument)) {
-                    state.values[phi.vreg.index()].arrivals += function.frequency(latch);
+                    values[phi.vreg.index()].arrivals += function.frequency(latch);
                 }
             }
         }
-        let mut entries = ranges.entries(header).map(|entry| &ranges[entry]);
-        let is_mismatched = entries.any(|entry| state.values[entry.vreg.index()].arrivals < half);
-        let is_steady = |vreg: &VReg| std::mem::take(&mut state.values[vreg.index()].arrivals) >= half;
-        let phis = function
-            .phis(header)
-            .into_iter()
-            .flat_map(|phis| function.operands(phis))
-            .filter_map(|phi| Some(phi.value()?.vreg));
-        state.reviews.steady.set(id, exits().map(|range| range.vreg).chain(phis).filter(is_steady));
+        let is_mismatched = { expected }.any(|vreg| values[vreg.index()].arrivals < half);
+        let is_steady = |vreg: &VReg| std::mem::take(&mut values[vreg.index()].arrivals) >= half;
+        state.reviews.steady.set(id, arriving.filter(is_steady));
         is_mismatched.then(|| {
             self.state.reviews.budget -= length;
             self.undo(id, header);
@@ -109,7 +112,7 @@ impl Walk<'_> {
         ranges.affinities.truncate(review.affinities);
         let mut all = Vec::from(std::mem::take(&mut ranges.all));
         all.drain(ranges.entries[header.index()].start as usize..)
-            .for_each(|range| self.state.values[range.vreg.index()].pinned_at = 0);
+            .for_each(|range| self.values[range.vreg.index()].pinned_at = 0);
         ranges.all = all.into();
         ranges.entries.truncate(header.index());
         for block in (header.index()..=self.block.index()).map(Block::new) {
