@@ -24,6 +24,11 @@ const PARALLEL_VALUES: usize = 4000;
 pub trait Observer: Sync {
     /// `stage` is the stage's dump name and `name` the function's. Changing the code tests the verifiers.
     fn observe(&self, stage: &'static str, name: &str, isa: &Isa, function: &mut Function);
+
+    /// Whether it is to see the code after a stage.
+    fn observes(&self, _stage: &str) -> bool {
+        true
+    }
 }
 
 /// What a compilation gives.
@@ -271,9 +276,9 @@ impl<'a> Compiler<'a> {
                 format!("the module is laid out for {}, not for {}", module.arch, self.arch),
             ));
         }
-        let (symbols, sizes): (Vec<_>, Vec<_>) =
-            module.defined_functions().map(|(symbol, function)| (symbol, function.values.len())).unzip();
-        let is_large = text.map_or_else(|| sizes.iter().sum::<usize>() >= PARALLEL_VALUES, Text::is_large);
+        let symbols: Vec<_> = module.defined_functions().map(|(symbol, _)| symbol).collect();
+        let values = || module.defined_functions().map(|(_, function)| function.values.len()).sum::<usize>();
+        let is_large = text.map_or_else(|| values() >= PARALLEL_VALUES, Text::is_large);
         let results = share::map(
             &symbols,
             is_large,

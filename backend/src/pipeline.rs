@@ -16,7 +16,7 @@ use crate::select::Selector;
 use crate::statistics::Statistics;
 use crate::timing::Clock;
 use crate::verify::{Fault, Verifier};
-use crate::{Compiler, Error, Verify, Violation};
+use crate::{Compiler, Error, Observer, Verify, Violation};
 
 /// The most bytes of locals in one frame.
 const MAX_LOCALS: u64 = 1 << 30;
@@ -294,7 +294,11 @@ impl<'a> Job<'a> {
 
     /// Whether allocation is verified by itself, and not only together with the frame.
     fn names_allocation(&self) -> bool {
-        self.is_retry || self.compiler.observer.is_some() || self.recorder.is_some() || self.outside().is_some()
+        self.is_retry || self.observer("regalloc").is_some() || self.recorder.is_some() || self.outside().is_some()
+    }
+
+    fn observer(&self, stage: &str) -> Option<&'a dyn Observer> {
+        self.compiler.observer.filter(|observer| observer.observes(stage))
     }
 
     fn run_stages(&mut self) -> Result<(), Error> {
@@ -302,7 +306,7 @@ impl<'a> Job<'a> {
         for stage in &STAGES {
             (stage.run)(self)?;
             self.clock.lap(stage.name);
-            if let Some(observer) = self.compiler.observer {
+            if let Some(observer) = self.observer(stage.name) {
                 observer.observe(stage.name, self.name, self.compiler.isa(), &mut self.tools.function);
             }
             let fault = (self.compiler.verify() != Verify::Off).then(|| (stage.verify)(self).err()).flatten();
@@ -396,7 +400,8 @@ impl<'a> Job<'a> {
 
     /// The error for an instruction that has no encoding, which no setting can let pass.
     pub fn unencodable(&self, inst: InstId) -> Error {
-        let detail = "an operand is of the wrong kind or out of range";
+        let detail =
+            "an operand is of the wrong kind or out of range, or the encoding has another size than was laid out";
         Error::Violation(Box::new(self.violation("final", "final/encoding", self.display(inst), detail)))
     }
 }

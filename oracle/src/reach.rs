@@ -62,15 +62,17 @@ pub(crate) struct Listing {
 type Listed = (String, Vec<(u32, Opcode)>);
 
 impl Observer for Listing {
-    fn observe(&self, stage: &'static str, name: &str, _: &Isa, function: &mut Function) {
-        if stage == "final" {
-            let (mut insts, mut offset) = (Vec::with_capacity(function.insts.len()), 0);
-            for inst in function.layout.iter().flat_map(|&block| function.emitted(block)) {
-                insts.push((offset, function[inst].opcode));
-                offset += self.target.size(function, inst);
-            }
-            lock(&self.functions).push((name.into(), insts));
+    fn observe(&self, _: &'static str, name: &str, _: &Isa, function: &mut Function) {
+        let (mut insts, mut offset) = (Vec::with_capacity(function.insts.len()), 0);
+        for inst in function.layout.iter().flat_map(|&block| function.emitted(block)) {
+            insts.push((offset, function[inst].opcode));
+            offset += u32::from(function[inst].size);
         }
+        lock(&self.functions).push((name.into(), insts));
+    }
+
+    fn observes(&self, stage: &str) -> bool {
+        stage == "final"
     }
 }
 

@@ -87,7 +87,7 @@ impl Tracer {
         self.changes.clear();
         let state = State { stack: Content::Stack(entry), frame: Content::Unknown, scratch: Content::Unknown, row };
         self.enter(Block::ENTRY, state);
-        let rules = Rules { target, isa, code, entry };
+        let rules = Rules { target, isa, code, entry, all_saves: (1 << function.saves.len()) - 1 };
         while let Some(block) = self.pending.pop() {
             self.follow(&rules, block);
         }
@@ -165,6 +165,8 @@ struct Rules<'a> {
     code: Placed<'a>,
     /// Where the stack pointer is at entry.
     entry: i32,
+    /// A bit for each saved register.
+    all_saves: u64,
 }
 
 impl Rules<'_> {
@@ -192,8 +194,8 @@ impl Rules<'_> {
             Some(sum) if Some(sum.to) == rules.scratch => state.scratch = self.evaluate(state, sum),
             _ => {}
         }
-        let is_saving = state.row.saved.count_ones() < function.saves.len() as u32 && state.row.offset != -self.entry;
-        if rules.saving == Saving::Store && effects.any(Effects::STORE) && is_saving {
+        let is_saving = || state.row.saved != self.all_saves && state.row.offset != -self.entry;
+        if rules.saving == Saving::Store && effects.any(Effects::STORE) && is_saving() {
             // Nothing writes a register before it is saved, so the first store that names it is the prologue's.
             let stored = function.operands(inst).first().and_then(|operand| operand.reg());
             state.row.saved |= self.saves_where(|save| Some(save.reg) == stored);

@@ -7,6 +7,7 @@
 use cranelift_entity::EntityRef;
 
 use super::thread::Threader;
+use crate::analysis::refill;
 use crate::ir::Block;
 use crate::machine::{Function, Opcode};
 
@@ -18,10 +19,12 @@ const COLD: f32 = 0.002;
 /// The buffers of block layout.
 #[derive(Debug, Default)]
 pub struct Chains {
-    candidates: Vec<(f32, Block, Block)>,
+    edges: Vec<(Block, Block)>,
+    /// The rank of each of those, and below that its index.
+    candidates: Vec<u64>,
     links: Vec<Link>,
-    /// Each chain's coldness and lowest block, and its head.
-    order: Vec<(bool, Block, Block)>,
+    /// For the lowest block of each chain, whether the chain is cold, and its head.
+    chains: Vec<Option<(bool, Block)>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -36,19 +39,24 @@ impl Chains {
     /// Reorders [`Function::layout`].
     pub fn lay_out(&mut self, function: &mut Function, threader: &Threader) {
         self.candidates.clear();
+        self.edges.clear();
         for &block in &function.layout {
-            let edges = &threader.edges[block];
             if function.code[block].last().is_some_and(|&last| function[last].opcode == Opcode::JUMP) {
-                let jump = edges.iter().map(|edge| edge.1).fold(f32::INFINITY, f32::min);
-                let worth = |&(to, frequency): &(Block, f32)| (jump + TAKEN_BRANCH * frequency, block, to);
-                self.candidates.extend(edges.iter().map(worth));
+                let edges = &threader.edges[block];
+                let jump = edges.iter().fold(f32::INFINITY, |least, edge| if edge.1 < least { edge.1 } else { least });
+                for &(to, frequency) in edges {
+                    // Among equals a forward edge wins, so that a loop keeps its header first.
+                    let rank = (!(jump + TAKEN_BRANCH * frequency).to_bits() >> 12) << 1 | u32::from(to <= block);
+                    self.candidates.push(u64::from(rank) << 32 | self.edges.len() as u64);
+                    self.edges.push((block, to));
+                }
             }
         }
-        // Among equals a forward edge wins, so that a loop keeps its header first.
-        self.candidates.sort_unstable_by_key(|&(worth, from, to)| (!worth.to_bits() >> 12, to <= from, from, to));
+        self.candidates.sort_unstable();
         self.links.clear();
         self.links.extend(function.blocks().map(|block| Link { next: None, is_head: true, other_end: block }));
-        for &(_, from, to) in &self.candidates {
+        for &candidate in &self.candidates {
+            let (from, to) = self.edges[candidate as u32 as usize];
             let (tail, head) = (self.links[from.index()], self.links[to.index()]);
             if tail.next.is_none() && head.is_head && tail.other_end != to {
                 (self.links[from.index()].next, self.links[to.index()].is_head) = (Some(to), false);
@@ -58,13 +66,18 @@ impl Chains {
         }
 
         let chain = |head| std::iter::successors(Some(head), |block: &Block| self.links[block.index()].next);
-        self.order.clear();
-        self.order.extend(function.layout.iter().filter(|block| self.links[block.index()].is_head).map(|&head| {
+        refill(&mut self.chains, self.links.len(), None);
+        for &head in function.layout.iter().filter(|block| self.links[block.index()].is_head) {
             let is_cold = head != Block::ENTRY && chain(head).all(|block| function.frequency(block) < COLD);
-            (is_cold, chain(head).min().unwrap_or(head), head)
-        }));
-        self.order.sort_unstable();
+            self.chains[chain(head).fold(head, Block::min).index()] = Some((is_cold, head));
+        }
         function.layout.clear();
-        function.layout.extend(self.order.iter().flat_map(|chain_of| chain(chain_of.2)));
+        for is_cold in [false, true] {
+            self.chains
+                .iter()
+                .flatten()
+                .filter(|it| it.0 == is_cold)
+                .for_each(|it| function.layout.extend(chain(it.1)));
+        }
     }
 }

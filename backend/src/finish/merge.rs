@@ -43,6 +43,7 @@ fn are_alike(function: &Function, a: InstId, b: InstId) -> bool {
 }
 
 /// A block's instructions without its phis and its jump.
+#[inline]
 fn body(function: &Function, block: Block) -> &[InstId] {
     let code = &function.code[block];
     let is_jump = code.last().is_some_and(|&last| function[last].opcode == Opcode::JUMP);

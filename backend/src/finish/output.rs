@@ -5,8 +5,8 @@ use std::fmt::Write;
 use crate::emit::{Code, Names};
 use crate::machine::{Function, InstId, Site, Target};
 
-/// Encodes a function whose blocks start at `block_offsets`, or gives the instruction that has no encoding.
-/// `ends` gets the offset after each instruction.
+/// Encodes a function whose blocks start at `block_offsets`, or gives the instruction that has no encoding of
+/// its stated size. `ends` gets the offset after each instruction.
 pub fn encode(
     target: &dyn Target,
     function: &Function,
@@ -18,7 +18,11 @@ pub fn encode(
     code.bytes.reserve(block_offsets.iter().max().map_or(0, |&last| last as usize) + 128);
     for &block in &function.layout {
         for inst in function.emitted(block) {
-            target.encode(Site::new(function, inst, block_offsets), &mut code).map_err(|_| inst)?;
+            let (site, start) = (Site::new(function, inst, block_offsets), code.offset());
+            target.encode(site, &mut code).map_err(|_| inst)?;
+            if site.inst.size != 0 && code.offset() - start != u32::from(site.inst.size) {
+                return Err(inst);
+            }
             ends[inst.as_u32() as usize] = code.offset();
         }
     }

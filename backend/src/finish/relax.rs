@@ -1,4 +1,4 @@
-//! Gives the branches that do not reach their targets the long form, and the blocks their offsets.
+//! Gives the branches that do not reach their targets the long form, instructions their sizes and blocks their offsets.
 
 use cranelift_entity::EntityRef;
 
@@ -31,38 +31,46 @@ impl Relaxer {
         self.block_offsets.clear();
         self.block_offsets.resize(function.blocks().len(), 0);
         self.marks.clear();
-        let (isa, mut offset) = (target.isa(), 0);
-        for &block in &function.layout {
+        let (isa, is_variable, mut offset) = (target.isa(), target.has_variable_sizes(), 0);
+        for index in 0..function.layout.len() {
+            let block = function.layout[index];
+            self.block_offsets[block.index()] = offset;
             self.marks.push((offset, Mark::Block(block)));
-            for inst in function.emitted(block) {
-                if isa.row(function[inst].opcode).info.long_size > 0
+            // A branch starts before the instruction in its delay slot.
+            let mut start = offset;
+            for at in function.code.span(block).range() {
+                let inst = function.code.items()[at];
+                let info = &isa.row(function[inst].opcode).info;
+                let size = if is_variable { target.size(function, inst) } else { info.size.into() };
+                if info.long_size > 0
                     && let Some(to) = function.operands(inst).last().and_then(|operand| operand.block())
                 {
-                    self.marks.push((offset, Mark::Branch(inst, to)));
+                    self.marks.push((start, Mark::Branch(inst, to)));
                 }
-                offset += target.size(function, inst);
+                (function[inst].size, offset) = (size as u8, offset + size);
+                start = if function[inst].form.is_in_slot() { start } else { offset };
             }
         }
         for round in 0.. {
-            for &(offset, mark) in &self.marks {
-                if let Mark::Block(block) = mark {
-                    self.block_offsets[block.index()] = offset;
-                }
-            }
             let mut growth = 0;
             for (offset, mark) in &mut self.marks {
                 let start = std::mem::replace(offset, *offset + growth);
                 let Mark::Branch(inst, to) = *mark else { continue };
                 let distance = self.block_offsets[to.index()].wrapping_sub(start) as i32;
                 if round == MAX_ROUNDS || !isa.row(function[inst].opcode).info.offsets.contains(distance) {
-                    let short = target.size(function, inst);
                     (function[inst].form, *mark) = (Form::Long, Mark::Grown);
-                    growth += target.size(function, inst) - short;
+                    let long = target.size(function, inst);
+                    growth += long - u32::from(std::mem::replace(&mut function[inst].size, long as u8));
                     statistics.long_branches += 1;
                 }
             }
             if growth == 0 {
                 break;
+            }
+            for &(offset, mark) in &self.marks {
+                if let Mark::Block(block) = mark {
+                    self.block_offsets[block.index()] = offset;
+                }
             }
         }
     }

@@ -4,6 +4,7 @@
 //! Ensures: [`Function::layout`] lists the blocks that are still reached, and each edge has its frequency.
 
 use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 
 use super::merge::Merger;
 use crate::analysis::Lists;
@@ -25,12 +26,12 @@ pub struct Threader {
     merger: Merger,
     /// For each block, its successors with how often each edge is taken.
     pub edges: Lists<Block, (Block, f32)>,
-    merged: Vec<(Block, f32)>,
     /// For each block, how many edges and labels lead to it.
     entrances: Vec<u32>,
 }
 
 /// The block that a block jumps to, if it does nothing else.
+#[inline]
 fn only_jump(function: &Function, block: Block) -> Option<Block> {
     match function.code[block][usize::from(function.phis(block).is_some())..] {
         [jump] if function[jump].opcode == Opcode::JUMP => function.operands(jump)[0].block(),
@@ -86,33 +87,40 @@ impl Threader {
     }
 
     fn retarget(&mut self, isa: &Isa, function: &mut Function, block: Block) {
-        for position in (0..function.code[block].len()).rev() {
-            let inst = function.code[block][position];
-            if !isa.row(function[inst].opcode).info.effects.any(Effects::TERMINATOR) {
-                break;
-            }
-            for operand in function.operands_mut(inst) {
+        let destination = |to: Block| self.destination[to.index()];
+        let Function { code, insts, operands, .. } = function;
+        let is_terminator = |inst: &&InstId| isa.row(insts[**inst].opcode).info.effects.any(Effects::TERMINATOR);
+        for &inst in code[block].iter().rev().take_while(is_terminator) {
+            for operand in &mut operands[insts[inst].operands.range()] {
                 if let Operand::Block(to) = operand {
-                    *to = self.destination[to.index()];
+                    *to = destination(*to);
                 }
             }
         }
-        let successors = &function.successors[block];
-        let frequency = |to| function.frequency(if successors.len() == 1 { block } else { to });
-        self.merged.clear();
-        self.merged.extend(successors.iter().map(|&to| (self.destination[to.index()], frequency(to))));
-        self.merged.sort_by_key(|edge| edge.0);
-        self.merged.dedup_by(|edge, kept| {
-            kept.1 += if edge.0 == kept.0 { edge.1 } else { 0.0 };
-            edge.0 == kept.0
-        });
-        self.set_edges(function, block);
+        let edge = |to| (destination(to), function.frequency(to));
+        match function.successors[block] {
+            [only] => self.set_edges(function, block, &[(destination(only), function.frequency(block))]),
+            [a, b] if destination(a) != destination(b) => {
+                let [a, b] = [edge(a), edge(b)];
+                self.set_edges(function, block, &if a.0 < b.0 { [a, b] } else { [b, a] });
+            }
+            ref others => {
+                let mut edges: SmallVec<[_; 8]> = others.iter().copied().map(edge).collect();
+                edges.sort_by_key(|edge| edge.0);
+                edges.dedup_by(|edge, kept| {
+                    kept.1 += if edge.0 == kept.0 { edge.1 } else { 0.0 };
+                    edge.0 == kept.0
+                });
+                self.set_edges(function, block, &edges);
+            }
+        }
     }
 
-    fn set_edges(&mut self, function: &mut Function, block: Block) {
-        self.merged.iter().for_each(|edge| self.entrances[edge.0.index()] += 1);
-        self.edges.set(block, self.merged.iter().copied());
-        function.successors.set(block, self.merged.iter().map(|edge| edge.0));
+    #[inline(always)]
+    fn set_edges(&mut self, function: &mut Function, block: Block, edges: &[(Block, f32)]) {
+        edges.iter().for_each(|edge| self.entrances[edge.0.index()] += 1);
+        self.edges.set(block, edges.iter().copied());
+        function.successors.set(block, edges.iter().map(|edge| edge.0));
     }
 
     /// Replaces a block's jump with the code that it leads to, if that is short and has no jump to a fixed place.
@@ -156,9 +164,8 @@ impl Threader {
         }
         out.finish();
         let share = frequency / function.frequency(to).max(f32::MIN_POSITIVE);
-        self.merged.clear();
-        self.merged.extend(self.edges[to].iter().map(|&(next, frequency)| (next, frequency * share)));
-        self.set_edges(function, block);
+        let edges: Vec<_> = self.edges[to].iter().map(|&(next, frequency)| (next, frequency * share)).collect();
+        self.set_edges(function, block, &edges);
         self.entrances[to.index()] -= 1;
     }
 }

@@ -12,7 +12,7 @@ use cranelift_entity::EntityRef;
 
 use crate::ir::{Align, Block, Extent};
 use crate::machine::{
-    Constant, FrameRegion, Function, InstId, Isa, Location, Offsets, Opcode, Operand, Slot, SlotKind, VReg,
+    Constant, FrameRegion, Function, Inst, InstId, Isa, Location, Offsets, Opcode, Operand, Slot, SlotKind, VReg,
 };
 use crate::regs::{Allowed, Class, Reg, Units};
 use crate::statistics::Statistics;
@@ -116,46 +116,40 @@ impl Framer {
         self.references.clear();
         self.needs_frame.clear();
         for block in function.blocks() {
-            let (mut written, mut read, mut calls, first) = (Units::EMPTY, Units::EMPTY, false, self.references.len());
-            for &inst in &function.code[block] {
-                let (opcode, row) = (function[inst].opcode, isa.row(function[inst].opcode));
-                if opcode == Opcode::ENTRY {
-                    continue;
-                }
-                written |= row.writes;
-                for (index, &operand) in function.operands(inst).iter().enumerate() {
-                    let (slot, offset, reach) = match operand {
-                        Operand::Reg(operand) => {
-                            let units = isa.bank.units(operand.reg);
-                            written |= if operand.is_def() { units } else { Units::EMPTY };
-                            read |=
-                                if operand.vreg != VReg::NONE || opcode == Opcode::SWAP { units } else { Units::EMPTY };
-                            continue;
-                        }
-                        Operand::Clobbers(id) => {
-                            (written, calls) = (written | function.clobbers[id], true);
-                            continue;
-                        }
-                        Operand::InSlot(slot) if opcode == Opcode::COPY => {
-                            (slot, 0, isa.spill_offsets(Class(function[inst].variant)))
-                        }
-                        Operand::InSlot(slot) => (slot, 0, row.info.offsets),
-                        Operand::Frame(slot, offset) => (slot, offset, row.info.offsets),
-                        Operand::Constant(vreg)
-                            if let Some(Constant::Frame(slot, offset)) = function.constant(vreg) =>
-                        {
-                            (slot, offset, Offsets::ANY)
-                        }
-                        _ => continue,
-                    };
-                    self.references.push(Reference { block, inst, index, slot, offset, reach });
+            let (mut written, mut named, mut needs_frame) = (Units::EMPTY, Units::EMPTY, false);
+            for &id in &function.code[block][usize::from(block == Block::ENTRY)..] {
+                let inst = &function[id];
+                written |= isa.row(inst.opcode).writes;
+                for (index, operand) in function.operands(id).iter().enumerate() {
+                    match operand {
+                        Operand::Reg(operand) if operand.is_def() => written |= isa.bank.units(operand.reg),
+                        Operand::Reg(operand) if operand.vreg != VReg::NONE => named |= isa.bank.units(operand.reg),
+                        Operand::Reg(_) | Operand::Imm(_) | Operand::Block(_) => {}
+                        &Operand::Clobbers(id) => (written, needs_frame) = (written | function.clobbers[id], true),
+                        _ => needs_frame |= self.note_reference(isa, function, (block, id, index)),
+                    }
                 }
             }
-            let is_own = |reference: &Reference| function.slots[reference.slot].kind != SlotKind::Incoming;
-            self.needs_frame
-                .push((written | read).overlaps(isa.preserved) || self.references[first..].iter().any(is_own) || calls);
+            self.needs_frame.push(needs_frame || (written | named).overlaps(isa.preserved));
             all_written |= written;
         }
         all_written
+    }
+
+    /// Lists an operand if it names a slot, and tells whether that is one of the function's own.
+    #[inline(never)]
+    fn note_reference(&mut self, isa: &Isa, function: &Function, (block, inst, index): (Block, InstId, usize)) -> bool {
+        let Inst { opcode, variant, .. } = function[inst];
+        let (slot, offset, reach) = match function.operands(inst)[index] {
+            Operand::InSlot(slot) if opcode == Opcode::COPY => (slot, 0, isa.spill_offsets(Class(variant))),
+            Operand::InSlot(slot) => (slot, 0, isa.row(opcode).info.offsets),
+            Operand::Frame(slot, offset) => (slot, offset, isa.row(opcode).info.offsets),
+            Operand::Constant(vreg) if let Some(Constant::Frame(slot, offset)) = function.constant(vreg) => {
+                (slot, offset, Offsets::ANY)
+            }
+            _ => return false,
+        };
+        self.references.push(Reference { block, inst, index, slot, offset, reach });
+        function.slots[slot].kind != SlotKind::Incoming
     }
 }

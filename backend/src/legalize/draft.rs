@@ -197,7 +197,7 @@ impl Draft {
     }
 
     /// Appends an operation to the current block.
-    #[inline]
+    #[inline(always)]
     pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         if matches!(op, Op::Call(..)) {
             self.last_call = self.nodes.next_key();
@@ -210,22 +210,18 @@ impl Draft {
             _ if op.has_effect() || matches!(op, Op::Load(_) | Op::LoadNarrow(..)) => self.narrow_stores.clear(),
             _ => {}
         }
+        self.append(op, ty, args, Known::NOTHING)
+    }
+
+    #[inline]
+    fn append(&mut self, op: Op, ty: Type, args: &[Value], known: Known) -> Value {
         let args = Span::push(&mut self.operands, args.iter().copied());
         let (home, position) = (self.current, self.position);
-        self.nodes.push(Node {
-            op,
-            ty,
-            args,
-            home,
-            position,
-            known: Known::NOTHING,
-            role: Role::Plain,
-            pair: None.into(),
-        })
+        self.nodes.push(Node { op, ty, args, home, position, known, role: Role::Plain, pair: None.into() })
     }
 
     /// Finds an equal constant or pure operation that is available here, or else appends it.
-    #[inline]
+    #[inline(always)]
     pub fn pure(&mut self, op: Op, ty: Type, args: &[Value], known: Known) -> Value {
         let mut hasher = rustc_hash::FxHasher::default();
         op.hash(&mut hasher);
@@ -233,14 +229,12 @@ impl Draft {
         args.iter().for_each(|arg| arg.hash(&mut hasher));
         let slot = hasher.finish() as usize % RECENT;
         let found = self.recent[slot];
-        let is_equal = |node: &Node| self.args(found).iter().eq(args) && node.op == op && node.ty == ty;
-        if self.nodes.get(found).is_some_and(is_equal) && (args.is_empty() || self.is_available(found)) {
+        let has_args = |node: &Node| self.operands[node.args.range()].iter().eq(args);
+        if self.nodes.get(found).is_some_and(has_args) && self.can_share(found, &op, ty) {
             return found;
         }
-        let value = self.emit(op, ty, args);
-        self[value].known = known;
-        self.recent[slot] = value;
-        value
+        self.recent[slot] = self.append(op, ty, args, known);
+        self.recent[slot]
     }
 
     /// A constant word. These are so common that they have a shorter way into the table.
@@ -250,18 +244,18 @@ impl Draft {
         let is_equal =
             |node: &Node| matches!((node.op, node.ty), (Op::Const(found), Type::I32) if found == u64::from(bits));
         if !self.nodes.get(self.recent[slot]).is_some_and(is_equal) {
-            let value = self.emit(Op::Const(bits.into()), Type::I32, &[]);
-            self[value].known = Known::constant(bits);
-            self.recent[slot] = value;
+            self.recent[slot] = self.append(Op::Const(bits.into()), Type::I32, &[], Known::constant(bits));
         }
         self.recent[slot]
     }
 
-    fn is_available(&self, value: Value) -> bool {
-        let home = self[value].home;
-        let (there, here) = (&self.blocks[home], &self.blocks[self.current]);
-        value > self.last_call
-            && (home == self.current || there.unavoidable && self.dominators.dominates(there.source, here.source))
+    /// Whether a node is this operation, and is available here.
+    fn can_share(&self, value: Value, op: &Op, ty: Type) -> bool {
+        let node = &self[value];
+        let (there, here) = (&self.blocks[node.home], &self.blocks[self.current]);
+        let dominates = || there.unavoidable && self.dominators.dominates(there.source, here.source);
+        (node.op, node.ty) == (*op, ty)
+            && (node.args.len == 0 || value > self.last_call && (node.home == self.current || dominates()))
     }
 
     /// Gives the current block its phis.
@@ -279,6 +273,7 @@ impl Draft {
     }
 
     /// Ends the current block. The targets are distinct, and each has a weight.
+    #[inline(always)]
     pub fn terminate(&mut self, op: Op, args: &[Value], targets: &[(Target, f32)]) {
         let edges = Span { start: self.edges.to.len() as u32, len: targets.len() as u32 };
         for (edge, &(target, weight)) in edges.range().zip(targets) {

@@ -4,11 +4,11 @@ use cranelift_entity::{EntityRef, packed_option::PackedOption};
 use smallvec::SmallVec;
 
 use super::boundary::legal_signature;
-use super::draft::{Draft, Role};
+use super::draft::{Draft, Node, Role};
 use super::place::Placement;
 use super::tidy::Graph;
 use crate::analysis::refill;
-use crate::ir::{Attributes, Block, BlockData, Function, Op, Position, Signature, Span, Type, Value};
+use crate::ir::{Attributes, Block, BlockData, Function, Inst, Op, Position, Signature, Span, Type, Value};
 
 pub struct Output {
     pub function: Function,
@@ -19,8 +19,6 @@ pub struct Output {
     copies: Vec<PackedOption<Value>>,
     /// The first value made for the block being written.
     block_start: Value,
-    /// The operands of the operations being written.
-    stack: Vec<Value>,
     /// Empty lists of instructions, kept for their memory.
     spare: Vec<Vec<Value>>,
 }
@@ -28,8 +26,8 @@ pub struct Output {
 impl Default for Output {
     fn default() -> Output {
         let function = Function::new(Signature::new([], Type::Void));
-        let (frequencies, values, copies, stack, spare) = Default::default();
-        Output { function, frequencies, values, copies, block_start: Value::new(0), stack, spare }
+        let (frequencies, values, copies, spare) = Default::default();
+        Output { function, frequencies, values, copies, block_start: Value::new(0), spare }
     }
 }
 
@@ -40,8 +38,11 @@ impl Output {
         let number = |block: Block| Block::from_u32(graph.cfg.rank(block));
         for &block in order {
             let insts = self.write_block(draft, placement, block);
-            let mut successors = SmallVec::new();
-            draft.successors(block).iter().for_each(|&next| successors.push(number(next)));
+            let successors = match *draft.successors(block) {
+                [only] => SmallVec::from_slice(&[number(only)]),
+                [yes, no] => SmallVec::from_slice(&[number(yes), number(no)]),
+                ref others => others.iter().copied().map(number).collect(),
+            };
             self.function.blocks.push(BlockData { insts, successors, weights: SmallVec::new() });
         }
         for &block in order.iter().filter(|&&block| draft.blocks[block].phis.len > 0) {
@@ -93,7 +94,7 @@ impl Output {
     }
 
     /// The value of a node, which is written now if it has been waiting.
-    #[inline]
+    #[inline(never)]
     fn require(&mut self, draft: &Draft, placement: &Placement, node: Value, insts: &mut Vec<Value>) -> Value {
         match self.values[node.index()].expand() {
             Some(value) => value,
@@ -137,39 +138,46 @@ impl Output {
     #[inline]
     fn value(&mut self, draft: &Draft, node: Value) -> Value {
         self.values[node.index()].expand().unwrap_or_else(|| {
-            let members: SmallVec<[Value; 4]> = draft.args(node).iter().map(|&it| self.member(draft, it)).collect();
-            let value = self.function.make(draft[node].op, draft[node].ty, &members, Position::NONE);
+            let value = self.function.make(draft[node].op, draft[node].ty, &[], Position::NONE);
+            if draft[node].args.len > 0 {
+                self.write_members(draft, node, value);
+            }
             self.values[node.index()] = value.into();
             value
         })
     }
 
-    /// The value of a member of a constant list.
+    /// Gives a constant list its members.
     #[cold]
-    fn member(&mut self, draft: &Draft, node: Value) -> Value {
-        self.value(draft, node)
+    fn write_members(&mut self, draft: &Draft, node: Value, list: Value) {
+        let members: Vec<Value> = draft.args(node).iter().map(|&member| self.value(draft, member)).collect();
+        self.function[list].args = Span::push(&mut self.function.operands, members);
     }
 
     /// Appends an operation to a block's instructions, after the operands that it repeats.
+    #[inline(always)]
     fn copy(&mut self, draft: &Draft, placement: &Placement, node: Value, insts: &mut Vec<Value>) -> Value {
-        let (repeats, base) = (placement.repeats(node), self.stack.len());
+        let (repeats, Node { op, ty, position, .. }) = (placement.repeats(node), &draft[node]);
+        let start = self.function.operands.len();
+        let args = Span::push(&mut self.function.operands, draft.args(node).iter().copied());
         for (index, &operand) in draft.args(node).iter().enumerate() {
-            let value = if repeats.includes(draft, index, operand) {
-                // The accesses of one block share an address.
-                let is_address = draft[operand].ty == Type::I32;
-                let shared =
-                    self.copies[operand.index()].expand().filter(|&copy| is_address && copy >= self.block_start);
-                let copy = shared.unwrap_or_else(|| self.copy(draft, placement, operand, insts));
-                self.copies[operand.index()] = copy.into();
-                copy
-            } else {
-                self.require(draft, placement, operand, insts)
+            self.function.operands[start + index] = match self.values[operand.index()].expand() {
+                _ if repeats.includes(draft, index, operand) => self.repeat(draft, placement, operand, insts),
+                Some(value) => value,
+                None => self.require(draft, placement, operand, insts),
             };
-            self.stack.push(value);
         }
-        let value = self.function.make(draft[node].op, draft[node].ty, &self.stack[base..], draft[node].position);
-        self.stack.truncate(base);
-        insts.push(value);
-        value
+        self.function.positions.push(*position);
+        *insts.push_mut(self.function.values.push(Inst { op: *op, ty: *ty, args }))
+    }
+
+    /// A copy of an operand for one user. The accesses of one block share an address.
+    #[inline(never)]
+    fn repeat(&mut self, draft: &Draft, placement: &Placement, operand: Value, insts: &mut Vec<Value>) -> Value {
+        let is_address = draft[operand].ty == Type::I32;
+        let shared = self.copies[operand.index()].expand().filter(|&copy| is_address && copy >= self.block_start);
+        let copy = shared.unwrap_or_else(|| self.copy(draft, placement, operand, insts));
+        self.copies[operand.index()] = copy.into();
+        copy
     }
 }

@@ -74,9 +74,9 @@ impl Placement {
         }
         // Backwards, so that all uses of an operation are placed before it is.
         for value in draft.nodes.keys().rev() {
-            let (op, uses) = (draft[value].op, self.entries[value.index()].uses);
-            let has_effect = op.has_effect() && !op.is_terminator();
-            if !has_effect && (uses == Uses::None || !op.is_instruction() || matches!(op, Op::Phi(_))) {
+            let (op, uses) = (&draft[value].op, self.entries[value.index()].uses);
+            let has_effect = op.has_effect() & !op.is_terminator();
+            if !has_effect & (matches!(uses, Uses::None) | !op.is_instruction() | matches!(op, Op::Phi(_))) {
                 continue;
             }
             let Some(mut block) = graph.owner(draft[value].home) else { continue };
@@ -140,13 +140,20 @@ impl Placement {
     #[inline]
     fn add_use(&mut self, value: Value, block: Block) {
         let uses = &mut self.entries[value.index()].uses;
-        *uses = if *uses == Uses::None || *uses == Uses::In(block) { Uses::In(block) } else { Uses::Scattered };
+        *uses = match *uses {
+            Uses::In(other) if other != block => Uses::Scattered,
+            Uses::Scattered => Uses::Scattered,
+            _ => Uses::In(block),
+        };
     }
 
     /// Notes the uses by a block's terminator and by the phis that it jumps to.
     fn use_at_end(&mut self, draft: &Draft, graph: &Graph, block: Block) {
         self.use_operands(draft, graph, draft.blocks[block].terminator.unwrap(), block);
         let &[next] = draft.successors(block) else { return };
+        if draft.blocks[next].phis.len == 0 {
+            return;
+        }
         let is_common = |from: Block| graph.frequencies.of(block) > RARE_EDGE * graph.frequencies.of(from);
         let user = match graph.cfg.predecessors(block) {
             &[from] if graph.is_edge(block) && is_common(from) => from,
@@ -159,8 +166,10 @@ impl Placement {
         }
     }
 
+    #[inline(always)]
     fn use_operands(&mut self, draft: &Draft, graph: &Graph, user: Value, block: Block) {
-        let repeats = match (draft[user].op, draft[user].ty) {
+        let node = &draft[user];
+        let repeats = match (&node.op, node.ty) {
             (Op::Branch | Op::Select | Op::Load(_) | Op::LoadNarrow(..), _) => repeat(draft, graph, user, 0, block),
             (Op::Store(_) | Op::StoreNarrow(..), _) => repeat(draft, graph, user, 1, block),
             (Op::AtomicRmw(..) | Op::CompareSwap(_), _) => Repeats::Joins,
@@ -172,11 +181,17 @@ impl Placement {
         self.entries[user.index()].repeats = repeats;
         for (index, &operand) in draft.args(user).iter().enumerate() {
             if repeats.includes(draft, index, operand) {
-                self.use_operands(draft, graph, operand, block);
+                self.use_through(draft, graph, operand, block);
             } else {
                 self.add_use(operand, block);
             }
         }
+    }
+
+    /// Notes the uses by the copy of an operand that is repeated in a block.
+    #[inline(never)]
+    fn use_through(&mut self, draft: &Draft, graph: &Graph, operand: Value, block: Block) {
+        self.use_operands(draft, graph, operand, block);
     }
 
     /// Makes a low word a `Part` of its pair operation, if that is computed anyway.

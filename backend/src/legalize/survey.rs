@@ -95,20 +95,21 @@ impl Survey {
 }
 
 fn note_uses(usage: &mut [Usage], input: &Function, user: Value) {
-    let op = input[user].op;
+    let feeds_phi = matches!(input[user].op, Op::Phi(_));
     for (index, &arg) in input.args(user).iter().enumerate() {
-        let is_narrow = matches!(input[arg].ty, Type::Int(bits) if bits % 32 != 0 && bits > 1);
-        let vote = if is_narrow { vote(input, user, index, usage[user.index()]) } else { None };
-        let usage = &mut usage[arg.index()];
-        usage.count = usage.count.saturating_add(1);
-        usage.feeds_phi |= matches!(op, Op::Phi(_));
-        if let Some(vote) = vote {
-            (usage.minds_top, usage.sign_votes) = (true, usage.sign_votes.saturating_add(vote));
+        let own = &mut usage[arg.index()];
+        (own.count, own.feeds_phi) = (own.count.saturating_add(1), own.feeds_phi | feeds_phi);
+        if matches!(input[arg].ty, Type::Int(bits) if (bits % 32 != 0) & (bits > 1))
+            && let Some(vote) = vote(input, user, index, usage[user.index()])
+        {
+            let own = &mut usage[arg.index()];
+            (own.minds_top, own.sign_votes) = (true, own.sign_votes.saturating_add(vote));
         }
     }
 }
 
 /// Whether a use of a narrow integer wants its sign (1), zeros (-1) or either (0) above it; none if junk will do.
+#[inline(never)]
 fn vote(input: &Function, user: Value, index: usize, usage: Usage) -> Option<i8> {
     use BinaryOp::*;
     let extension = match input[user].op {

@@ -147,7 +147,7 @@ impl<'c, 't> Parser<'c, 't> {
         }
         loop {
             item(self)?;
-            if !self.input.eat(b',') {
+            if !self.input.eat_comma() {
                 return self.input.expect(close);
             }
         }

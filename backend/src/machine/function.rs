@@ -234,6 +234,7 @@ impl Function {
             opcode,
             variant: 0,
             form: Form::Plain,
+            size: 0,
             memory: Memory::default(),
             operands: span,
             position,
@@ -249,13 +250,19 @@ impl Function {
 
     /// A finished block's instructions in the order of their bytes, without those that have none.
     pub fn emitted(&self, block: Block) -> impl Iterator<Item = InstId> {
-        let (code, is_delayed) = (&self.code[block], |inst: InstId| self.insts[inst].form.is_in_slot());
-        let at = move |index: usize| match code[index] {
-            inst if is_delayed(inst) => code.get(index + 1).copied().unwrap_or(inst),
-            _ if index > 0 && is_delayed(code[index - 1]) => code[index - 1],
-            inst => inst,
-        };
-        (0..code.len()).map(at).filter(|&inst| self.insts[inst].opcode.0 >= Opcode::FIRST_OWN)
+        let (mut rest, mut delayed) = (&self.code[block], None);
+        std::iter::from_fn(move || {
+            while delayed.is_none() {
+                let &inst = rest.split_off_first()?;
+                if self[inst].form.is_in_slot() && !rest.is_empty() {
+                    delayed = Some(inst);
+                    return rest.split_off_first().copied();
+                } else if self[inst].opcode.0 >= Opcode::FIRST_OWN {
+                    return Some(inst);
+                }
+            }
+            delayed.take()
+        })
     }
 
     /// Gives an instruction other operands.

@@ -53,6 +53,8 @@ pub struct Inst {
     pub variant: u8,
     /// How it is emitted.
     pub form: Form,
+    /// Its length in bytes, from branch relaxation on; zero before. Encoding checks it.
+    pub size: u8,
     /// What is known of the memory that it accesses.
     pub memory: Memory,
     /// Its operands, in [`Function::operands`](super::Function::operands).

@@ -13,12 +13,16 @@ impl Function {
         let row = isa.row(self[inst].opcode);
         let (mut reads, mut writes) = (row.reads, row.writes);
         for operand in self.operands(inst) {
-            match *operand {
-                Operand::Reg(operand) if operand.is_def() => writes |= isa.bank.units(operand.reg),
-                Operand::Reg(operand) => reads |= isa.bank.units(operand.reg),
-                Operand::OnStack(base, _) => reads |= isa.bank.units(base),
-                Operand::Clobbers(id) => writes |= self.clobbers[id],
-                _ => {}
+            if let Operand::Reg(operand) = operand {
+                if operand.is_def() {
+                    writes |= isa.bank.units(operand.reg)
+                } else {
+                    reads |= isa.bank.units(operand.reg)
+                }
+            } else if let Operand::OnStack(base, _) = *operand {
+                reads |= isa.bank.units(base);
+            } else if let Operand::Clobbers(id) = *operand {
+                writes |= self.clobbers[id];
             }
         }
         (reads, writes)

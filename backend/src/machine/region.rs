@@ -49,8 +49,17 @@ impl FrameRegion {
             return;
         }
         self.marks.resize(function.blocks().len(), Marks::default());
-        self.work.extend(function.blocks().filter(|&block| needs_frame(block)));
-        self.work.iter().for_each(|block| self.marks[block.index()].is_inside = true);
+        // Only what a back edge leads to can be missed in the order of the blocks.
+        for block in function.blocks() {
+            let marks = &mut self.marks[block.index()];
+            marks.is_inside = needs_frame(block);
+            marks.follows_need |= marks.is_inside;
+            if marks.follows_need {
+                for &next in &function.successors[block] {
+                    if next > block { self.marks[next.index()].follows_need = true } else { self.work.push(next) }
+                }
+            }
+        }
         while let Some(block) = self.work.pop() {
             if !std::mem::replace(&mut self.marks[block.index()].follows_need, true) {
                 self.work.extend(&function.successors[block]);
@@ -58,11 +67,13 @@ impl FrameRegion {
         }
         self.close(function);
         self.grow(function);
-        let share: f32 =
-            function.blocks().filter(|&block| self.starts_at(block)).map(|block| function.frequency(block)).sum();
-        let borders = function.blocks().filter(|&block| self.starts_at(block) || self.ends_in(function, block)).count();
-        if share > MAX_SHARE || borders > MAX_BORDERS {
-            self.cover_all();
+        let (mut share, mut borders) = (0.0, 0);
+        for block in function.blocks().filter(|&block| self.contains(block)) {
+            share += if self.starts_at(block) { function.frequency(block) } else { 0.0 };
+            borders += usize::from(self.starts_at(block) || self.ends_in(function, block));
+            if share > MAX_SHARE || borders > MAX_BORDERS {
+                return self.marks.clear();
+            }
         }
     }
 
@@ -120,7 +131,8 @@ impl FrameRegion {
     }
 
     /// Whether a block jumps out of the region.
+    #[inline]
     pub fn ends_in(&self, function: &Function, block: Block) -> bool {
-        self.contains(block) && function.successors[block].iter().any(|&next| !self.contains(next))
+        !self.is_all() && self.contains(block) && function.successors[block].iter().any(|&next| !self.contains(next))
     }
 }

@@ -47,6 +47,11 @@ pub trait Target: Sync {
         u32::from(if function[inst].form == Form::Long { info.long_size } else { info.size })
     }
 
+    /// Whether [`Target::size`] depends on more than the row of an instruction that is not long.
+    fn has_variable_sizes(&self) -> bool {
+        false
+    }
+
     /// Appends a real instruction's bytes and relocations. `code` starts at the function's first byte.
     fn encode(&self, site: Site<'_>, code: &mut Code) -> Result<(), Unencodable>;
 

@@ -93,7 +93,7 @@ impl Graph {
             });
             node_of[id.index()] = Some(node);
             let points = points(range).start..points(range).start + length(id);
-            let blocked: Units = points.clone().map(|point| blank.taken_at(point)).collect();
+            let blocked = blank.occupancy.taken(points.clone(), !Units::EMPTY);
             graph.nodes[node].allowed.retain(|&reg| {
                 subject.palette.allowed().contains(range.class, reg) && !subject.isa.bank.units(reg).overlaps(blocked)
             });

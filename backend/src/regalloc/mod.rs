@@ -33,6 +33,7 @@ mod graph;
 mod ilp;
 mod intervals;
 mod next_use;
+mod occupancy;
 mod palette;
 mod parallel_copy;
 mod placement;

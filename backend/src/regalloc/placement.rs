@@ -121,7 +121,7 @@ impl Placer<'_> {
         }
         items.iter_mut().filter(|item| item.chosen == Reg::UNASSIGNED).all(|item| {
             let first = self.point + u32::from(item.phase == Phase::Write);
-            let lasts = |colour: &&Colour| self.plan.free_for(colour.1, first, item.length.min(LOOKAHEAD));
+            let lasts = |colour: &&Colour| self.plan.occupancy.free_for(colour.1, first, item.length.min(LOOKAHEAD));
             let best = self.free(item, taken).rev().max_by_key(lasts).copied();
             best.is_some_and(|colour| self.try_take(item, colour.0, &mut taken))
         })

@@ -5,14 +5,15 @@
 //!
 //! Ranges that carry one value across edges form a bundle, and bundles merge along phis and ties, the hottest first,
 //! unless they overlap. Bundles then take registers in order of weight, and those within one block in the order of
-//! the code. One mask of taken units for each point stands in for an interference graph. A bundle that no register
-//! is free for is planned range by range, and a range that none is free for only as far as one is.
+//! the code. A bundle that no register is free for is planned range by range, and a range that none is free for only
+//! as far as one is.
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use smallvec::SmallVec;
 
 use super::intervals::{Interval, IntervalSets};
+use super::occupancy::Occupancy;
 use super::palette::{Colour, Kind, Palette};
 use super::ranges::{Affinity, Range, RangeId, Ranges, Start};
 use super::refill;
@@ -48,8 +49,8 @@ struct BundleData {
 /// The plan for one function.
 #[derive(Debug, Default)]
 pub struct Plan {
-    /// For each point, the units that are blocked or planned for.
-    taken: Vec<Units>,
+    /// The units that are blocked or planned for.
+    pub occupancy: Occupancy,
     /// For each range, the last point to which its planned register is its own.
     holds_until: Vec<u32>,
     region: FrameRegion,
@@ -88,8 +89,11 @@ impl BundleData {
 impl Plan {
     /// Starts a plan in which nothing is taken but what is blocked.
     pub fn clear(&mut self, ranges: &Ranges) {
-        refill(&mut self.taken, 2 * ranges.numbers[ranges.numbers.len() - 1] as usize, Units::EMPTY);
-        ranges.blocked.iter().for_each(|&(point, units)| self.taken[point as usize] = units);
+        self.occupancy.reset(2 * ranges.numbers[ranges.numbers.len() - 1] as usize);
+        ranges
+            .blocked
+            .iter()
+            .for_each(|&(point, units)| self.occupancy.take(point as usize..point as usize + 1, units));
         refill(&mut self.holds_until, ranges.all.len(), 0);
     }
 
@@ -137,25 +141,13 @@ impl Plan {
         point <= self.holds_until[range.index()]
     }
 
-    /// The units that are blocked or planned for at a point.
-    pub fn taken_at(&self, point: usize) -> Units {
-        self.taken[point]
-    }
-
-    /// For how many of the `limit` points from `point` on the plan leaves these units free.
-    pub fn free_for(&self, units: Units, point: u32, limit: u32) -> u32 {
-        self.taken[point as usize..].iter().take(limit as usize).take_while(|taken| !taken.overlaps(units)).count()
-            as u32
-    }
-
     /// Keeps the plan off the callee-saved registers in the blocks that can then run before the prologue.
     pub fn spare_frameless_blocks(&mut self, isa: &Isa, function: &Function, ranges: &mut Ranges) {
         ranges.stored.iter().for_each(|&id| ranges.is_demanding[ranges.all[id].block.index()] = true);
         self.region.compute(function, |block| ranges.is_demanding[block.index()]);
         let spared = isa.preserved | FrameRegion::scratch(isa);
         for block in self.region.outside() {
-            let points = ranges.first_point(block) as usize..=ranges.last_point(block) as usize;
-            self.taken[points].iter_mut().for_each(|taken| *taken |= spared);
+            self.occupancy.take(ranges.first_point(block) as usize..ranges.last_point(block) as usize + 1, spared);
         }
     }
 
@@ -207,7 +199,7 @@ impl Plan {
             let Some(bundle) = member.expand() else { continue };
             let set = intervals.find(bundle.index());
             if range.start != Start::Entry || !intervals.extend_from(set, range.first - 2, range.last) {
-                intervals.push(set, range.first, range.last, id as u32);
+                intervals.push(set, points(range).start as u32, range.last, id as u32);
             }
             let (data, (allowed, added)) = (&mut bundles[set], classes[range.class.index()]);
             data.allowed &= allowed;
@@ -272,30 +264,32 @@ impl Plan {
         self.bundles[bundle].is_planned = true;
         let BundleData { kind, allowed, .. } = self.bundles[bundle];
         let intervals = || self.intervals.iter(bundle.index());
-        let stretch = |it: &Interval| points(&ranges[RangeId::from_u32(it.tag)]).start..it.last as usize + 1;
-        let within = |all, points: std::ops::Range<usize>| self.taken[points].iter().fold(all, |all, &it| all | it);
-        if let Some((reg, units)) = self.choose(palette, kind, bundle, intervals().map(stretch).fold(!allowed, within))
-        {
-            for points in self.intervals.iter(bundle.index()).map(stretch) {
-                self.taken[points].iter_mut().for_each(|taken| *taken |= units);
-            }
+        let stretch = |it: &Interval| it.first as usize..it.last as usize + 1;
+        let forbidden = intervals().fold(!allowed, |all, it| all | self.occupancy.taken(stretch(it), allowed));
+        if let Some((reg, units)) = self.choose(palette, kind, bundle, forbidden) {
+            self.intervals.iter(bundle.index()).for_each(|it| self.occupancy.take(stretch(it), units));
             self.bundles[bundle].reg = reg;
-            return;
+        } else {
+            self.plan_pieces(palette, function, ranges, bundle);
         }
+    }
+
+    /// Lists the ranges of a bundle, each with the units that it cannot have.
+    fn list_pieces(&self, palette: &Palette, ranges: &Ranges, bundle: Bundle, pieces: &mut Vec<(RangeId, Units)>) {
         let members = |it: &Interval| {
-            let (end, ranges) = (it.last, &*ranges);
+            let end = it.last;
             std::iter::successors(Some(RangeId::from_u32(it.tag)), move |&id| {
                 let Range { vreg, block, last, .. } = ranges[id];
                 let mut entries = (last < end).then(|| ranges.entries(Block::new(block.index() + 1)))?;
                 entries.find(|&entry| ranges[entry].vreg == vreg)
             })
         };
-        let piece = |id: RangeId| (id, within(!palette.allowed().units(ranges[id].class), points(&ranges[id])));
-        let mut pieces = std::mem::take(&mut self.pieces);
+        let piece = |id: RangeId| {
+            let allowed = palette.allowed().units(ranges[id].class);
+            (id, !allowed | self.occupancy.taken(points(&ranges[id]), allowed))
+        };
         pieces.clear();
-        pieces.extend(intervals().flat_map(members).map(piece));
-        self.pieces = pieces;
-        self.plan_pieces(function, ranges, kind);
+        pieces.extend(self.intervals.iter(bundle.index()).flat_map(members).map(piece));
     }
 
     /// The free register that the bundle's fixed operands ask for most, or else the first.
@@ -324,14 +318,16 @@ impl Plan {
     pub fn assign(&mut self, ranges: &mut Ranges, id: RangeId, (reg, units): Colour, limit: u32) {
         let points = points(&ranges[id]);
         let end = points.end.min(points.start.saturating_add(limit as usize));
-        self.taken[points.start..end].iter_mut().for_each(|taken| *taken |= units);
+        self.occupancy.take(points.start..end, units);
         (ranges[id].planned, self.holds_until[id.index()]) = (reg, end as u32 - 1);
     }
 
     /// Gives the register that suits most of the bundle to the ranges that it suits, and goes on with the rest.
-    fn plan_pieces(&mut self, function: &Function, ranges: &mut Ranges, kind: Kind) {
-        let mut pieces = std::mem::take(&mut self.pieces);
-        loop {
+    #[inline(never)]
+    fn plan_pieces(&mut self, palette: &Palette, function: &Function, ranges: &mut Ranges, bundle: Bundle) {
+        let (mut pieces, kind) = (std::mem::take(&mut self.pieces), self.bundles[bundle].kind);
+        self.list_pieces(palette, ranges, bundle, &mut pieces);
+        while !pieces.is_empty() {
             let suits = |colour: &Colour| {
                 let free = pieces.iter().filter(|piece| !piece.1.overlaps(colour.1));
                 free.map(|piece| function.frequency(ranges[piece.0].block).max(f32::MIN_POSITIVE)).sum::<f32>().max(0.0)
@@ -351,8 +347,9 @@ impl Plan {
         }
         for &(id, _) in &pieces {
             let points = points(&ranges[id]);
-            let free_for =
-                |colour: &Colour| (self.free_for(colour.1, points.start as u32, points.len() as u32), *colour);
+            let free_for = |colour: &Colour| {
+                (self.occupancy.free_for(colour.1, points.start as u32, points.len() as u32), *colour)
+            };
             match self.orders[kind as usize].iter().rev().map(free_for).max_by_key(|free| free.0) {
                 Some((length @ 1.., colour)) => self.assign(ranges, id, colour, length),
                 _ => self.holds_until[id.index()] = 1,

@@ -1,5 +1,7 @@
 //! Reads the register lists of `--reg-use` and `--reg-exclude`.
 
+use smallvec::SmallVec;
+
 use super::{Bank, Class, Reg};
 
 /// An item of a list: `reg` or `class:reg`.
@@ -22,7 +24,7 @@ pub(super) fn read(bank: &Bank, option: &str, list: &[String], complaints: &mut 
 }
 
 fn read_item(bank: &Bank, text: &str) -> Result<Item, String> {
-    let words: Vec<&str> = text.split(':').map(|word| word.trim().trim_start_matches(['%', '$'])).collect();
+    let words: SmallVec<[&str; 2]> = text.split(':').map(|word| word.trim().trim_start_matches(['%', '$'])).collect();
     if let Some(reg) = find_register(bank, &words) {
         return Ok(Item { class: None, reg });
     }
@@ -43,6 +45,9 @@ fn read_item(bank: &Bank, text: &str) -> Result<Item, String> {
 
 /// The register of that name, or else the tuple that is made of the registers of those names.
 fn find_register(bank: &Bank, words: &[&str]) -> Option<Reg> {
+    if let [name] = words {
+        return bank.find(name);
+    }
     bank.find(&words.join(":")).or_else(|| {
         let parts: Vec<Reg> = words.iter().map(|word| bank.find(word)).collect::<Option<_>>()?;
         bank.super_registers(parts[0]).iter().copied().find(|&tuple| bank.direct_sub_registers(tuple) == parts)

@@ -35,7 +35,7 @@ number!(
 /// A set of units. As two aligned words it fits one vector register of the host.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[repr(align(16))]
-pub struct Units([u64; 2]);
+pub struct Units(pub(crate) [u64; 2]);
 
 impl Units {
     /// No unit.

@@ -169,19 +169,12 @@ impl Selection<'_> {
         Ok(())
     }
 
-    /// For a `byval` parameter that is not passed by address: its extent, how many of its bytes arrive in registers,
-    /// and the offset of any others.
-    pub(super) fn passed_bytes(&self, index: u32) -> Option<(Extent, u32, u32)> {
-        let Passing::Copy(extent) = self.ir.signature.params[index as usize].passing else { return None };
-        match self.tables.own.arguments[self.tables.first_parts[index as usize]] {
-            Placement::Bytes { regs, offset } => Some((extent, 4 * regs.len() as u32, offset)),
-            _ => None,
-        }
-    }
-
-    /// Gives such a parameter its place in the frame.
+    /// Gives a `byval` parameter its place in the frame, unless it is passed by address.
     pub(super) fn byval_home(&mut self, index: u32) -> Option<Constant> {
-        let (extent, head, offset) = self.passed_bytes(index)?;
+        let Passing::Copy(extent) = self.ir.signature.params[index as usize].passing else { return None };
+        let first = self.tables.first_parts[index as usize];
+        let Placement::Bytes { regs, offset } = self.tables.own.arguments[first] else { return None };
+        let head = 4 * regs.len() as u32;
         Some(if head != 0 && extent.size <= head {
             let align = extent.align.clamp(Align::WORD, self.isa.frame.stack_align);
             Constant::Frame(self.function.add_slot(SlotKind::Local, Extent { size: head, align }), 0)

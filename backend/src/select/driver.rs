@@ -83,25 +83,31 @@ impl Tables {
                 escapes: false,
             },
         );
-        let mut epoch = 0;
+        let (facts, mut epoch) = (&mut self.facts[..], 0);
         for (block, data) in ir.blocks.iter() {
-            for (index, &value) in (0..).zip(&data.insts) {
-                let (op, facts) = (ir[value].op, &mut self.facts[value.index()]);
-                (facts.block, facts.index, facts.epoch) = (block, index, epoch);
+            for (index, &value) in data.insts.iter().enumerate() {
+                let (op, mut args, own) = (&ir[value].op, ir.args(value), &mut facts[value.index()]);
+                (own.block, own.index, own.epoch) = (block, index as u32, epoch);
                 epoch += u32::from(op.has_effect());
-                let address = match (op, ir.args(value)) {
-                    (Op::Load(_) | Op::LoadNarrow(..), _) => Some(0),
-                    (Op::Store(_) | Op::StoreNarrow(..), _) => Some(1),
-                    (Op::Binary(BinaryOp::Add, _), &[_, offset]) if ir[offset].op.is_constant() => Some(0),
-                    _ => None,
+                let address = match (op, args) {
+                    (Op::Load(_) | Op::LoadNarrow(..), _) => 0,
+                    (Op::Store(_) | Op::StoreNarrow(..), _) => 1,
+                    (Op::Binary(BinaryOp::Add, _), &[_, offset]) if ir[offset].op.is_constant() => 0,
+                    (Op::Phi(_), _) => {
+                        args.iter().for_each(|arg| facts[arg.index()].feeds_phi = true);
+                        usize::MAX
+                    }
+                    // A shuffle of one register names it twice, and reads it once.
+                    (Op::Shuffle, [a, b, _]) if a == b => {
+                        args = &args[1..];
+                        usize::MAX
+                    }
+                    _ => usize::MAX,
                 };
-                // A shuffle of one register names it twice, and reads it once.
-                let repeats = matches!((op, ir.args(value)), (Op::Shuffle, [a, b, _]) if a == b);
-                for (index, arg) in ir.args(value).iter().enumerate().skip(repeats.into()) {
-                    let facts = &mut self.facts[arg.index()];
-                    facts.escapes |= address != Some(index);
+                for (index, arg) in args.iter().enumerate() {
+                    let facts = &mut facts[arg.index()];
+                    facts.escapes |= index != address;
                     facts.uses += 1;
-                    facts.feeds_phi |= matches!(op, Op::Phi(_));
                 }
             }
         }
@@ -139,7 +145,9 @@ impl Selection<'_> {
             body = before;
         }
         for &value in body.iter().rev() {
-            self.define_rebased(value);
+            if self.facts(value).rebased.is_some() {
+                self.define_rebased(value);
+            }
             if self.is_wanted(value) {
                 self.sequence(value, |cx| cx.select(value))?;
             }
@@ -162,12 +170,15 @@ impl Selection<'_> {
         (self.current, self.position) = (value, self.ir.position(value));
         let start = self.tables.emitted.len();
         rule(self)?;
-        self.tables.emitted[start..].reverse();
+        match &mut self.tables.emitted[start..] {
+            [] | [_] => {}
+            [first, second] => std::mem::swap(first, second),
+            several => several.reverse(),
+        }
         Ok(())
     }
 
     /// Emits the sums that [`Selection::rebased`] has promised of a value.
-    #[inline]
     fn define_rebased(&mut self, value: Value) {
         let mut next = self.facts(value).rebased;
         while let Some(index) = next {
@@ -182,14 +193,12 @@ impl Selection<'_> {
     /// Whether an instruction has an effect, or a result that is asked for and is not a mere name for something else.
     #[inline]
     fn is_wanted(&self, value: Value) -> bool {
-        let (ir::Inst { op, ty, .. }, vreg) = (self.ir[value], self.facts(value).vreg);
+        let (ir::Inst { op, ty, .. }, vreg) = (&self.ir[value], self.facts(value).vreg);
         match op {
-            _ if vreg == VReg::NONE => op.has_effect(),
+            _ if op.has_effect() => true,
             Op::Part(..) | Op::Join | Op::Cast(CastOp::ZExt, _) => false,
-            _ if self.function.vregs.get(vreg).is_some_and(|data| matches!(data.origin, Origin::Constant(_))) => {
-                op.has_effect()
-            }
-            _ => op.has_effect() || self.is_needed(vreg) || matches!(ty, Type::I64 | Type::F80),
+            _ if self.function.vregs.get(vreg).is_none_or(|data| matches!(data.origin, Origin::Constant(_))) => false,
+            _ => self.is_needed(vreg) || matches!(*ty, Type::I64 | Type::F80),
         }
     }
 
@@ -230,7 +239,7 @@ impl Selection<'_> {
             op => {
                 self.function.frame.is_dynamic |=
                     matches!(op, Op::DynamicAlloca(_) | Op::Intrinsic(Intrinsic::StackRestore));
-                self.function.frame.has_frame_pointer |= op == Op::Intrinsic(Intrinsic::FrameAddress);
+                self.function.frame.has_frame_pointer |= matches!(op, Op::Intrinsic(Intrinsic::FrameAddress));
                 rules.select(self, value)?;
             }
         }
@@ -239,10 +248,15 @@ impl Selection<'_> {
 
     fn select_jump(&mut self, target: Block) {
         let ir = self.ir;
+        let phis = ir.phis(target);
+        if phis.is_empty() {
+            self.emit(Opcode::JUMP, &[Operand::Block(target)]);
+            return;
+        }
         let mut operands: SmallVec<[Operand; 16]> = SmallVec::from_slice(&[Operand::Block(target)]);
         // The phis of a block nearly always list their predecessors in one order, which is mostly ascending.
         let mut index = 0;
-        for &phi in ir.phis(target) {
+        for &phi in phis {
             let Op::Phi(span) = ir[phi].op else { continue };
             let blocks = &ir.phi_blocks[span.range()];
             if blocks[index] != self.block {

@@ -26,8 +26,8 @@ impl Selection<'_> {
         // The function's own parameters, part by part.
         let mut own = SmallVec::<[(VReg, Passing); 12]>::new();
         for (index, param) in ir.signature.params.iter().enumerate() {
-            let (first, start) = (self.result(ir.param(index)).index(), own.len());
-            ir.for_each_part(param.ty, &mut |_| own.push((VReg::new(first + own.len() - start), param.passing)));
+            let (first, starts) = (self.result(ir.param(index)).index(), &self.tables.first_parts);
+            own.extend((0..starts[index + 1] - starts[index]).map(|part| (VReg::new(first + part), param.passing)));
         }
         self.replace_copies(&own, parts)?;
 

@@ -2,7 +2,7 @@
 
 use super::Selection;
 use crate::emit::Referent;
-use crate::ir::{BinaryOp, CastOp, Flags, FloatCond, IntCond, Op, Type, Value};
+use crate::ir::{BinaryOp, CastOp, Flags, FloatCond, IntCond, Op, Passing, Type, Value};
 use crate::machine::{Constant, ReferentId, Slot, VReg};
 
 /// How many instructions apart a quotient and a remainder still share a division.
@@ -130,7 +130,11 @@ impl<'a> Selection<'a> {
                 let (base, offset) = self.with_constant(value, BinaryOp::Add).unwrap_or((value, 0));
                 let vreg = match self.op(base) {
                     Op::Alloca(_) => self.result(base),
-                    Op::Param(index) if self.passed_bytes(index).is_some() => self.result(base),
+                    Op::Param(index)
+                        if matches!(self.ir.signature.params[index as usize].passing, Passing::Copy(_)) =>
+                    {
+                        self.result(base)
+                    }
                     _ => return None,
                 };
                 let Some(Constant::Frame(slot, start)) = self.function.constant(vreg) else { return None };

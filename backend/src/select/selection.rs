@@ -221,10 +221,13 @@ impl<'a> Selection<'a> {
                 self.constant(classes.word, Constant::Frame(slot, 0))
             }
             Op::Param(index) if let Some(home) = self.byval_home(index) => self.constant(classes.word, home),
+            Op::Load(_) | Op::LoadNarrow(..) | Op::Phi(_) | Op::Call(..) if ty == Type::I32 => {
+                self.temporary(classes.word)
+            }
             _ if matches!(ty, Type::Vector(..)) && !matches!(op, Op::Param(_) | Op::Call(..)) => {
                 self.temporary(classes.of(ty))
             }
-            _ => match self.constant_address(value) {
+            _ => match (!matches!(op, Op::Param(_))).then(|| self.constant_address(value)).flatten() {
                 Some(address) => self.constant(classes.word, address),
                 None => {
                     let ir = self.ir;
@@ -273,7 +276,7 @@ impl<'a> Selection<'a> {
     }
 
     /// Adds an instruction after those that the rule has emitted so far.
-    #[inline]
+    #[inline(always)]
     pub fn emit(&mut self, opcode: Opcode, operands: &[Operand]) -> &mut Inst {
         let inst = self.function.make(opcode, operands, self.position);
         self.tables.emitted.push(inst);

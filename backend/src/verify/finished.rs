@@ -225,7 +225,9 @@ impl Walk<'_> {
             ensure!(delayed.is_none() && it.inst.form == Form::Plain, DELAY_SLOT, "it takes no part in a delay slot");
             return Ok(opcode != Opcode::UNREACHABLE);
         }
-        let (mut start, size) = (self.offset, self.target.size(self.function, id));
+        // The encoder checks a stated size.
+        let (mut start, size) =
+            (self.offset, if it.inst.size > 0 { it.inst.size.into() } else { self.target.size(self.function, id) });
         self.offset = start.saturating_add(size);
         if it.inst.form.is_in_slot() {
             let is_control = effects.any(Effects::TERMINATOR.or(Effects::CALL).or(Effects::DELAY_SLOT));

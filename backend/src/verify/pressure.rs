@@ -24,13 +24,14 @@ impl Tables {
         let numbers = block_count(function)? + function.blocks().map(|block| function.code[block].len()).sum::<usize>();
         self.count(isa, function, ranges, 2 * numbers)?;
         let room = [isa.classes.word, isa.classes.single, isa.classes.double].map(|it| allowed.order(it).len() as i32);
-        let (mut live, mut most) = ([0; 4], [0; 4]);
+        let floats = room[2].min(room[1] / 3);
+        let (mut live, mut spare) = ([0; 4], [0; 4]);
         for counts in &mut self.live {
             live = std::array::from_fn(|kind| live[kind] + counts[kind]);
-            most = std::array::from_fn(|kind| most[kind].max(live[kind]));
+            spare = std::array::from_fn(|kind| spare[kind] | ([room[0], floats, floats, 0][kind] - live[kind]));
             *counts = live;
         }
-        let is_tight = !surely_fit(most, room);
+        let is_tight = spare.iter().any(|&spare| spare < 0);
         let mut walk = Walk { isa, allowed, function, ranges, live: &self.live, room, is_tight, read: 0 };
         for block in function.blocks() {
             // A block's first number belongs to no instruction; its entries start at that number's second point.

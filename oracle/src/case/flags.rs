@@ -23,7 +23,7 @@ fn parse<'w>(words: impl IntoIterator<Item = &'w str>) -> Result<ArgMatches, Str
 }
 
 fn name(flag: &str) -> &str {
-    flag.split_once('=').map_or(flag, |(name, _)| name)
+    &flag[..flag.bytes().position(|byte| byte == b'=').unwrap_or(flag.len())]
 }
 
 impl Flags {
@@ -82,8 +82,8 @@ impl Flags {
     /// The words, with the items of each list in one.
     pub fn joined(&self) -> Vec<String> {
         let list = |items: &[String]| {
-            let values = items[1..].iter().filter_map(|item| item.split_once('='));
-            values.fold(items[0].clone(), |list, (_, value)| list + "," + value)
+            let values = items[1..].iter().filter_map(|item| item.get(name(item).len() + 1..));
+            values.fold(items[0].clone(), |list, value| list + "," + value)
         };
         self.0.chunk_by(|a, b| name(a) == name(b)).map(list).collect()
     }

@@ -18,14 +18,14 @@ use crate::host::mix;
 use crate::observation::Outcome;
 
 /// The buffer for translated code. The default is 1 GiB, through which a campaign's memory would keep growing.
-const TRANSLATION_BUFFER: u32 = 16 << 20;
-/// Unicorn wants an address to stop at. No code is there: the block hook ends every run.
+const TRANSLATION_BUFFER: u32 = 8 << 20;
+/// Unicorn wants an address to stop at. No code is there: a block hook ends every run.
 const NOWHERE: u64 = 0x7fff_fff0;
 
 /// The address of ia32's table of segment descriptors.
 const DESCRIPTORS: u32 = THREAD_POINTER + 0x1000;
 
-/// What the block hook keeps.
+/// What the block hooks keep.
 #[derive(Default)]
 struct Watch {
     /// The bytes of code that may still run.
@@ -41,6 +41,7 @@ struct Watch {
 
 impl Watch {
     fn enter(&mut self, address: u32, size: u32) {
+        self.budget -= i64::from(size);
         self.block = address..address.wrapping_add(size);
         let offset = address.wrapping_sub(self.code_start) as usize;
         if let Some(block @ [false, ..]) = self.executed.get_mut(offset..offset + size as usize) {
@@ -78,15 +79,16 @@ impl Cpu {
         if arch == Arch::Ia32 {
             load_segments(&mut engine)?;
         }
-        engine.add_block_hook(1, 0, |engine, address, size| {
-            let (watch, address) = (engine.get_data_mut(), address as u32);
-            watch.budget -= i64::from(size);
-            if STUBS.contains(&address) {
-                watch.stub = Some(address);
-            } else {
-                watch.enter(address, size);
-            }
-            if watch.stub.is_some() || watch.budget < 0 {
+        // A lone hook would be written into each translation, which costs more than looking for one as code runs.
+        engine.add_block_hook(STUBS.start.into(), (STUBS.end - 1).into(), |engine, address, size| {
+            let watch = engine.get_data_mut();
+            (watch.stub, watch.budget) = (Some(address as u32), watch.budget - i64::from(size));
+            let _ = engine.emu_stop();
+        })?;
+        engine.add_block_hook(CODE.start.into(), (CODE.end - 1).into(), |engine, address, size| {
+            let watch = engine.get_data_mut();
+            watch.enter(address as u32, size);
+            if watch.budget < 0 {
                 let _ = engine.emu_stop();
             }
         })?;

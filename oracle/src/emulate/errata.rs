@@ -35,14 +35,15 @@ pub fn remedy<D: 'static>(
 
 /// Unicorn leaks one of its 512 temporaries for each MIPS instruction of a block that it translates, and overruns
 /// their array. A hook on each instruction fills the translator's buffer, which ends the block, before that.
-fn has_long_mips_block(mut words: impl Iterator<Item = u32>) -> bool {
+fn has_long_mips_block(mut words: impl ExactSizeIterator<Item = u32>) -> bool {
     const SAFE_LENGTH: usize = 256;
     let is_branch = |word: u32| matches!(word >> 26, 2..=7) || word & 0xfc00_003e == 8;
     let mut length = 0;
-    words.any(|word| {
-        length = if is_branch(word) { 0 } else { length + 1 };
-        length > SAFE_LENGTH
-    })
+    words.len() > SAFE_LENGTH
+        && words.any(|word| {
+            length = if is_branch(word) { 0 } else { length + 1 };
+            length > SAFE_LENGTH
+        })
 }
 
 /// Unicorn rounds PowerPC's fused multiply-add of singles to a double first. Where that changes the result, this does

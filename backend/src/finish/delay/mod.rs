@@ -35,6 +35,7 @@ pub struct Filler {
     blocks: Vec<Entrance>,
     /// The branches and jumps to blocks whose slots hold a no-op so far, with their places in the layout and no-ops.
     open: Vec<(usize, InstId, InstId)>,
+    awaiting: Vec<(usize, InstId, InstId)>,
     layout: Vec<Block>,
 }
 
@@ -46,8 +47,11 @@ struct Entrance {
     live: Units,
     /// The block that is to hold all but the first instruction, once a branch enters there.
     rest: Option<Block>,
+    /// Whether its slot has been filled from a successor, or it has been split.
+    has_new_edges: bool,
 }
 
+#[inline]
 fn destination(function: &Function, inst: InstId) -> Option<Block> {
     function.operands(inst).last().and_then(|operand| operand.block())
 }
@@ -97,7 +101,9 @@ impl Filler {
             is_last
                 && Filler::follower(machine, function, place).is_some_and(|next| self.blocks[next.index()].count > 1)
         };
-        self.open.sort_by_key(awaits_others);
+        self.awaiting.clear();
+        self.awaiting.extend(self.open.extract_if(.., |slot| awaits_others(slot)));
+        self.open.append(&mut self.awaiting);
         for index in 0..self.open.len() {
             self.fill_from_successor(machine, function, threader, self.open[index]);
         }
@@ -147,6 +153,7 @@ impl Filler {
     }
 
     /// The block that the one at `place` runs into, if it does.
+    #[inline]
     fn follower(machine: Machine<'_>, function: &Function, place: usize) -> Option<Block> {
         let ends = |&last: &InstId| machine.effects(function, last).any(Effects::JUMP.or(Effects::RETURN));
         function
@@ -212,6 +219,7 @@ impl Filler {
                 if let Some(operand) = function.operands_mut(branch).last_mut().filter(|_| !from_follower) {
                     *operand = Operand::Block(rest);
                 }
+                self.blocks[block.index()].has_new_edges = true;
                 return;
             }
         }
@@ -226,7 +234,7 @@ impl Filler {
         from: Block,
         otherwise: Option<Units>,
     ) -> Option<(InstId, Block)> {
-        let Entrance { count, live, rest } = self.blocks[from.index()];
+        let Entrance { count, live, rest, .. } = self.blocks[from.index()];
         let code = &function.code[from];
         let fragile = machine.target.long_form_clobbers(function);
         let suits = |index: usize, footprint: &mut Footprint| {
@@ -247,10 +255,11 @@ impl Filler {
             return Some((inst, from));
         }
         let rest = rest.unwrap_or_else(|| {
-            self.blocks.push(Entrance { count: 1, live, rest: None });
+            self.blocks.push(Entrance { count: 1, live, rest: None, has_new_edges: true });
             function.add_block(function.frequency(from))
         });
-        self.blocks[from.index()] = Entrance { count: count - 1, rest: Some(rest), ..self.blocks[from.index()] };
+        self.blocks[from.index()] =
+            Entrance { count: count - 1, rest: Some(rest), has_new_edges: true, ..self.blocks[from.index()] };
         self.blocks[rest.index()].count += 1;
         Some((inst, rest))
     }
@@ -298,6 +307,9 @@ impl Filler {
     fn connect_blocks(&self, machine: Machine<'_>, function: &mut Function) {
         for place in 0..function.layout.len() {
             let block = function.layout[place];
+            if !self.blocks[block.index()].has_new_edges {
+                continue;
+            }
             let mut successors: SmallVec<[Block; 4]> = Filler::targets(machine, function, block).collect();
             successors.extend(Filler::follower(machine, function, place));
             successors.sort_unstable();

@@ -57,7 +57,12 @@ impl Parser<'_, '_> {
         }
         let (ty, displacement) = (self.type_of(address), self.scalar(Type::I32, displacement.into()));
         let displacement = self.splat(displacement, ty.lanes());
-        Ok(self.fold_or_emit(Op::PtrAdd, ty, &[address, displacement]))
+        let args = [address, displacement];
+        Ok(if self.op(address).is_constant() {
+            self.fold_or_emit(Op::PtrAdd, ty, &args)
+        } else {
+            self.emit(Op::PtrAdd, ty, &args)
+        })
     }
 
     /// An index, with its number of lanes if it is a vector.

@@ -244,7 +244,7 @@ impl<'t> Parser<'_, 't> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn block_name(&mut self) -> Parse<Block> {
         let offset = self.input.offset;
         let name = self.input.local()?;
@@ -385,7 +385,7 @@ impl<'t> Parser<'_, 't> {
         let result = self.instruction()?;
         self.attachments()?;
         match result {
-            Some(value) if self.type_of(value) != Type::Void => self.define(name, value, offset)?,
+            Some(value) if !matches!(self.type_of(value), Type::Void) => self.define(name, value, offset)?,
             _ if name.is_some() => return fail(offset, "this instruction has no result to name"),
             _ => {}
         }
@@ -400,7 +400,8 @@ impl<'t> Parser<'_, 't> {
         if let Some(offset) = missing_values.chain(missing_blocks).min() {
             return fail(offset, format!("{} is not defined", shown(self.input.at(offset).local()?)));
         }
-        for operand in function.operands.iter_mut().filter(|operand| operand.as_u32() >= FORWARD) {
+        let operands = if body.forwards.is_empty() { &mut [] } else { &mut function.operands[..] };
+        for operand in operands.iter_mut().filter(|operand| operand.as_u32() >= FORWARD) {
             *operand = body.forwards[(operand.as_u32() - FORWARD) as usize].value.unwrap_or(*operand);
         }
         let resolve = |block: &mut Block| *block = body.mentions[block.index()].block.unwrap_or(Block::ENTRY);

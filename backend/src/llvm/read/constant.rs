@@ -87,7 +87,7 @@ impl Parser<'_, '_> {
     }
 
     /// A constant with no operands, shared with an equal one if the cache still has that.
-    #[inline]
+    #[inline(always)]
     pub(super) fn leaf(&mut self, op: Op, ty: Type) -> Value {
         let key = match op {
             Op::Const(bits) => bits as u32,
@@ -102,7 +102,6 @@ impl Parser<'_, '_> {
     }
 
     /// A scalar of at most 64 bits, from the low bits of `bits`.
-    #[inline]
     pub(super) fn scalar(&mut self, ty: Type, bits: u64) -> Value {
         self.leaf(Op::Const(bits & u64::MAX >> (64 - ty.bits())), ty)
     }
@@ -118,11 +117,13 @@ impl Parser<'_, '_> {
     }
 
     /// Repeats a scalar in that many lanes, if any. Any other value stays as it is.
-    #[inline]
+    #[inline(always)]
     pub(super) fn splat(&mut self, value: Value, lanes: Option<u16>) -> Value {
-        let Some((count, lane)) = lanes.and_then(|count| Some((count, self.type_of(value).as_lane()?))) else {
-            return value;
-        };
+        lanes.map_or(value, |count| self.repeated(value, count))
+    }
+
+    fn repeated(&mut self, value: Value, count: u16) -> Value {
+        let Some(lane) = self.type_of(value).as_lane() else { return value };
         self.assemble(Type::Vector(lane, count), &vec![value; count.into()])
     }
 
@@ -233,7 +234,7 @@ impl Parser<'_, '_> {
     }
 
     /// Emits an operation, unless it is part of a constant expression and folds.
-    #[inline]
+    #[inline(always)]
     pub(super) fn compute(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         if self.body.is_in_constant { self.fold_or_emit(op, ty, args) } else { self.emit(op, ty, args) }
     }

@@ -17,6 +17,19 @@ const IS_WORD: [bool; 256] = {
     table
 };
 
+/// Whether a byte can start a token: it is no blank, and starts no comment.
+const STARTS_TOKEN: [bool; 256] = {
+    let mut table = [true; 256];
+    table.split_at_mut(b' ' as usize + 1).0.copy_from_slice(&[false; 33]);
+    table[b';' as usize] = false;
+    table
+};
+
+#[inline(always)]
+fn starts_token(byte: u8) -> bool {
+    STARTS_TOKEN[usize::from(byte)]
+}
+
 /// The name of a local value or block.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Local<'t> {
@@ -92,17 +105,36 @@ impl<'t> Cursor<'t> {
         self.ahead(0)
     }
 
+    /// The `N` bytes from that far ahead, if the text has them.
+    #[inline(always)]
+    pub(super) fn chunk<const N: usize>(&self, distance: usize) -> Option<&'t [u8; N]> {
+        // An offset has 31 bits, and saying so spares a check for overflow.
+        let start = self.offset as u32 as usize + distance;
+        self.text.get(start..start + N)?.first_chunk()
+    }
+
     /// Moves past `length` bytes and the blanks and comments after them.
     #[inline(always)]
     pub(super) fn advance(&mut self, length: usize) {
-        let is_token = |byte: u8| byte > b' ' && byte != b';';
         self.offset += length;
-        match self.text.get(self.offset..).and_then(<[u8]>::first_chunk) {
-            Some(&[b' ', next, _, _]) if is_token(next) => self.offset += 1,
-            Some(&[next, ..]) if is_token(next) => {}
-            Some(&[b'\n', b' ', b' ', next]) if is_token(next) => self.offset += 3,
+        match self.chunk(0) {
+            Some(&[next, _, _, _]) if starts_token(next) => {}
+            Some(&[b' ', next, _, _]) if starts_token(next) => self.offset += 1,
+            Some(&[b'\n', b' ', b' ', next]) if starts_token(next) => self.offset += 3,
             _ => self.skip_blanks(),
         }
+    }
+
+    /// Moves past `text` and one space, if exactly those stand before the next token. Tools write most tokens so.
+    #[inline(always)]
+    fn eat_spaced<const N: usize>(&mut self, text: &[u8; N]) -> bool {
+        let is_spaced = |bytes: &[u8]| bytes[..N] == *text && bytes[N] == b' ' && starts_token(bytes[N + 1]);
+        let start = self.offset as u32 as usize;
+        let is_next = self.text.get(start..start + N + 2).is_some_and(is_spaced);
+        if is_next {
+            self.offset += N + 1;
+        }
+        is_next
     }
 
     #[inline(never)]
@@ -133,6 +165,9 @@ impl<'t> Cursor<'t> {
 
     #[inline(always)]
     pub(super) fn expect(&mut self, byte: u8) -> Parse<()> {
+        if matches!(byte, b',' | b'=' | b'[') && self.eat_spaced(&[byte]) {
+            return Ok(());
+        }
         if self.eat(byte) { Ok(()) } else { self.expected_text(&[byte]) }
     }
 
@@ -172,16 +207,22 @@ impl<'t> Cursor<'t> {
 
     #[inline]
     pub(super) fn is_at<const N: usize>(&self, word: &[u8; N]) -> bool {
-        self.rest().first_chunk() == Some(word) && !IS_WORD[usize::from(self.ahead(N))]
+        self.chunk(0) == Some(word) && !IS_WORD[usize::from(self.ahead(N))]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn eat_word<const N: usize>(&mut self, word: &[u8; N]) -> bool {
-        let is_next = self.is_at(word);
-        if is_next {
-            self.advance(N);
+        self.chunk(0) == Some(word) && (self.eat_spaced(word) || self.end_word(N))
+    }
+
+    /// Moves past `length` bytes, if a word ends there.
+    #[inline(never)]
+    fn end_word(&mut self, length: usize) -> bool {
+        let ends = !IS_WORD[usize::from(self.ahead(length))];
+        if ends {
+            self.advance(length);
         }
-        is_next
+        ends
     }
 
     #[inline(always)]
@@ -204,7 +245,7 @@ impl<'t> Cursor<'t> {
     #[inline(always)]
     pub(super) fn digits(&self, skip: usize) -> Option<(u64, usize)> {
         // Up to seven digits are converted at once, since a loop would end at a point that is hard to predict.
-        let Some(chunk) = self.text.get(self.offset + skip..).and_then(<[u8]>::first_chunk::<8>) else {
+        let Some(chunk) = self.chunk::<8>(skip) else {
             return self.long_digits(skip);
         };
         let bytes = u64::from_le_bytes(*chunk) ^ 0x3030_3030_3030_3030;
@@ -234,6 +275,10 @@ impl<'t> Cursor<'t> {
 
     #[inline]
     pub(super) fn number(&mut self) -> Parse<u32> {
+        if let Some(&[digit @ b'0'..=b'9', b',']) = self.chunk(0) {
+            self.offset += 1;
+            return Ok((digit - b'0').into());
+        }
         match self.digits(0) {
             Some((value @ ..=0xffff_ffff, length)) => {
                 self.advance(length);
@@ -297,14 +342,19 @@ impl<'t> Cursor<'t> {
     }
 
     /// Consumes a comma that leads to another operand, not to a metadata attachment.
-    #[inline]
+    #[inline(always)]
     pub(super) fn eat_operand_comma(&mut self) -> bool {
-        let mut after = *self;
-        let is_next = after.eat(b',') && after.peek() != b'!';
-        if is_next {
-            *self = after;
+        let start = self.offset;
+        let is_next = self.eat_comma() && self.peek() != b'!';
+        if !is_next {
+            self.offset = start;
         }
         is_next
+    }
+
+    #[inline(always)]
+    pub(super) fn eat_comma(&mut self) -> bool {
+        self.peek() == b',' && (self.eat_spaced(b",") || self.eat(b','))
     }
 
     /// Skips from an opening bracket past its partner, looking only at brackets of that kind and at quotes.

@@ -5,31 +5,50 @@ use smallvec::SmallVec;
 use super::attributes::alignment;
 use super::cursor::excerpt;
 use super::{Parse, Parser, fail};
-use crate::ir::{Access, Align, CastOp, Extent, Flags, Lane, Op, Ordering, Tail, Type, Value};
+use crate::ir::{Access, Align, CastOp, Extent, Flags, IntCond, Lane, Op, Ordering, Tail, Type, Value};
 use crate::llvm::spelling::{FLAGS, FLOAT_CONDITIONS, INT_CONDITIONS, OPCODES, ORDERINGS, RMW_OPS};
 
 impl Parser<'_, '_> {
     /// Reads an instruction and returns what it gives, or the instruction itself. None if it is dropped.
     pub(super) fn instruction(&mut self) -> Parse<Option<Value>> {
-        let start = self.input;
-        let word = self.input.word();
-        let value = match word {
-            b"br" => self.branch(),
-            b"load" => self.load(),
-            b"store" => self.store(),
-            b"phi" => {
+        let value = match self.input.peek() {
+            b'g' if self.input.eat_word(b"getelementptr") => self.element_address(),
+            b'b' if self.input.eat_word(b"br") => self.branch(),
+            b'l' if self.input.eat_word(b"load") => self.load(),
+            b'i' if self.input.eat_word(b"icmp") => self.comparison(),
+            b's' if self.input.eat_word(b"store") => self.store(),
+            b'p' if self.input.eat_word(b"phi") => {
                 self.flags();
                 self.phi()
             }
-            b"call" => return self.call(Tail::No),
-            b"tail" | b"musttail" | b"notail" => {
-                self.input.expect_word(b"call")?;
-                return self.call(match word {
-                    b"tail" => Tail::May,
-                    b"musttail" => Tail::Must,
-                    _ => Tail::No,
-                });
-            }
+            b'c' if self.input.eat_word(b"call") => return self.call(Tail::No),
+            b't' if self.input.eat_word(b"tail") => return self.marked_call(Tail::May),
+            _ => return self.other_instruction(),
+        };
+        value.map(Some)
+    }
+
+    fn marked_call(&mut self, tail: Tail) -> Parse<Option<Value>> {
+        self.input.expect_word(b"call")?;
+        self.call(tail)
+    }
+
+    fn comparison(&mut self) -> Parse<Value> {
+        self.input.eat_word(b"samesign");
+        if self.input.eat_word(b"eq") {
+            return self.operation(Op::ICmp(IntCond::Eq));
+        }
+        let condition = self.input.expect_any(&INT_CONDITIONS, "a comparison such as `eq`")?;
+        self.operation(Op::ICmp(condition))
+    }
+
+    /// Reads an instruction that is not one of the commonest.
+    fn other_instruction(&mut self) -> Parse<Option<Value>> {
+        let start = self.input;
+        let word = self.input.word();
+        let value = match word {
+            b"musttail" => return self.marked_call(Tail::Must),
+            b"notail" => return self.marked_call(Tail::No),
             b"ret" => match self.result_type()? {
                 Type::Void => Ok(self.emit(Op::Return, Type::Void, &[])),
                 ty => self.value(ty).map(|value| self.emit(Op::Return, Type::Void, &[value])),
@@ -62,11 +81,7 @@ impl Parser<'_, '_> {
     pub(super) fn expression(&mut self, opcode: &[u8]) -> Parse<Option<Value>> {
         let value = match opcode {
             b"getelementptr" => self.element_address()?,
-            b"icmp" => {
-                self.input.eat_word(b"samesign");
-                let condition = self.input.expect_any(&INT_CONDITIONS, "a comparison such as `eq`")?;
-                self.operation(Op::ICmp(condition))?
-            }
+            b"icmp" => self.comparison()?,
             b"fcmp" => {
                 self.flags();
                 let condition = self.input.expect_any(&FLOAT_CONDITIONS, "a comparison such as `oeq`")?;
@@ -147,7 +162,7 @@ impl Parser<'_, '_> {
             _ => (first, [a; 3], 1),
         };
         self.parenthesis(b')')?;
-        Ok(self.compute(op, ty, &args[..count]))
+        Ok(if count == 2 { self.compute(op, ty, &args[..2]) } else { self.compute(op, ty, &args[..count]) })
     }
 
     /// `extractvalue` and `insertvalue`, one level at a time.
@@ -191,7 +206,7 @@ impl Parser<'_, '_> {
     }
 
     fn switch(&mut self) -> Parse<Value> {
-        let mut args = vec![self.typed_value()?];
+        let mut args = SmallVec::<[Value; 32]>::from_slice(&[self.typed_value()?]);
         self.input.expect(b',')?;
         self.successor()?;
         self.input.expect(b'[')?;

@@ -48,9 +48,9 @@ impl<'t> Parser<'_, 't> {
     /// Reads the attachments that end an instruction.
     #[inline]
     pub(super) fn attachments(&mut self) -> Parse<()> {
-        while self.input.eat(b',') {
+        while self.input.eat_comma() {
             self.input.expect(b'!')?;
-            match self.input.word() {
+            match if self.input.eat_word(b"tbaa") { b"" } else { self.input.word() } {
                 b"prof" if !self.body.successors.is_empty() => {
                     self.body.weights = self.branch_weights().unwrap_or_default()
                 }
@@ -59,15 +59,22 @@ impl<'t> Parser<'_, 't> {
                 }
                 _ => {}
             }
-            self.input = self.after_node(self.input)?;
+            self.input.offset = self.after_node(self.input)?.offset;
         }
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn after_node(&self, mut node: Cursor<'t>) -> Parse<Cursor<'t>> {
-        if node.digits(1).is_some_and(|(number, _)| number >= self.context.outline.metadata_end) {
-            self.context.outline.dangling(node.offset)?;
+        match node.digits(1) {
+            Some((number, _)) if number >= self.context.outline.metadata_end => {
+                self.context.outline.dangling(node.offset)?
+            }
+            Some((_, length)) if node.peek() == b'!' => {
+                node.advance(1 + length);
+                return Ok(node);
+            }
+            _ => {}
         }
         skip_node(&mut node).map(|()| node)
     }

@@ -112,7 +112,7 @@ impl<'t> Parser<'_, 't> {
     /// Reads one of the few types that make up most text, unless more of the type may follow.
     #[inline(always)]
     fn common_type(&mut self) -> Option<Type> {
-        let (ty, length, after) = match *self.input.rest().first_chunk()? {
+        let (ty, length, after) = match *self.input.chunk(0)? {
             [b'p', b't', b'r', a, b] => (Type::Ptr, 3, [a, b]),
             [b'i', b'3', b'2', a, b] => (Type::I32, 3, [a, b]),
             [b'i', b'6', b'4', a, b] => (Type::I64, 3, [a, b]),

@@ -110,6 +110,10 @@ impl Target for Ia32 {
         encode::size(function, inst)
     }
 
+    fn has_variable_sizes(&self) -> bool {
+        true
+    }
+
     fn sum(&self, function: &Function, inst: InstId) -> Option<Sum> {
         unwind::sum(function, inst)
     }

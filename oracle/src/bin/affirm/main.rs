@@ -18,6 +18,10 @@ use affirm_oracle::generate::{Mix, Pattern, Profile};
 use affirm_oracle::worker::{self, Setup};
 use clap::{Args, CommandFactory, FromArgMatches, Parser};
 
+/// A case makes some thousands of small allocations among large ones, which this serves faster than glibc does.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Checks compiled code against an interpreter of its LLVM IR.
 #[derive(Parser)]
 #[command(name = "affirm", version, after_help = EXAMPLES)]
