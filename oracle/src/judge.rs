@@ -166,16 +166,20 @@ impl Judge {
         Judge { timeout: Some(seconds), ..self }
     }
 
-    /// Compiles under the alarm. Fuel bounds the runs that follow, and a slow one is not the compiler's fault, so
-    /// they get far more time than their fuel can take.
+    /// Compiles under the alarm, and allows for the runs that follow.
     fn timed<T>(&self, runs: usize, compile: impl FnOnce() -> T) -> T {
-        const STEPS_PER_SECOND: u64 = 500_000;
-        let Some(seconds) = self.timeout else { return compile() };
-        alarm::set(seconds);
+        self.timeout.into_iter().for_each(|seconds| _ = alarm::set(seconds));
         let compiled = compile();
+        self.allow_for(runs);
+        compiled
+    }
+
+    /// Fuel bounds a run, and a slow one is not the compiler's fault, so runs get far more time than their fuel takes.
+    fn allow_for(&self, runs: usize) {
+        const STEPS_PER_SECOND: u64 = 500_000;
+        let Some(seconds) = self.timeout else { return };
         let allowance = (self.limits.fuel / STEPS_PER_SECOND + 1).saturating_mul(runs as u64);
         alarm::set(allowance.saturating_add(seconds.into()).min(i32::MAX as u64) as u32);
-        compiled
     }
 
     /// The case's object file.
@@ -188,14 +192,27 @@ impl Judge {
 
     /// The outcome of the case as a whole.
     pub fn verdict(&mut self, case: &Case) -> Outcome {
-        let (module, invocations) = (&case.module, case.invocations());
+        if self.command.is_none() {
+            let compiled = self.compile_listed(case);
+            return self.count_verdict(case, compiled);
+        }
         let check = || {
-            if self.command.is_some() {
-                let object = self.compile(case)?;
-                return Ok(self.oracle.check(module, &object, &invocations).into());
-            }
-            let (output, listing) = self.timed(invocations.len(), || built_in(case))?;
-            let verdict = self.oracle.check(module, &output.bytes, &invocations);
+            let object = self.compile(case)?;
+            Ok(self.oracle.check(&case.module, &object, &case.invocations()).into())
+        };
+        guarded(check).unwrap_or_else(Outcome::Failed)
+    }
+
+    fn compile_listed(&self, case: &Case) -> Result<(Output, Listing), Fault> {
+        guarded(|| Ok(self.timed(case.runs.len(), || built_in(case))?))
+    }
+
+    /// Runs what the built-in compiler has made of a case, and counts what that exercises.
+    fn count_verdict(&mut self, case: &Case, compiled: Result<(Output, Listing), Fault>) -> Outcome {
+        let check = || {
+            let (module, (output, listing)) = (&case.module, compiled?);
+            self.allow_for(case.runs.len());
+            let verdict = self.oracle.check(module, &output.bytes, &case.invocations());
             if verdict == Verdict::Agreed {
                 let executed = listing.executed(module, self.oracle.emulator(module.arch));
                 self.counters.count(module.arch, executed, &output.statistics);
@@ -207,8 +224,14 @@ impl Judge {
 
     /// The outcomes of generated cases for one machine and relocation model. Another compiler gets them as one module.
     pub fn verdicts(&mut self, cases: &[Case]) -> Vec<Outcome> {
-        let Some(command) = self.command.as_ref().filter(|_| cases.len() > 1) else {
-            return cases.iter().map(|case| self.verdict(case)).collect();
+        let command = match (&self.command, cases) {
+            (None, _) => {
+                // The compiler and then the emulator stay in the processor's caches, where both together do not fit.
+                let compiled: Vec<_> = cases.iter().map(|case| self.compile_listed(case)).collect();
+                return cases.iter().zip(compiled).map(|(case, compiled)| self.count_verdict(case, compiled)).collect();
+            }
+            (Some(_), [] | [_]) => return cases.iter().map(|case| self.verdict(case)).collect(),
+            (Some(command), _) => command,
         };
         let mut modules: Vec<_> = cases.iter().map(|case| case.module.clone()).collect();
         let runs = cases.iter().map(|case| case.runs.len()).sum();

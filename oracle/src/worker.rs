@@ -83,11 +83,8 @@ fn harvest(judge: &mut Judge, setup: &Setup, mix: &Mix, seeds: &[(u64, Arch)]) -
     for (index, &(seed, arch)) in seeds.iter().enumerate() {
         let case = mix.case(seed, arch);
         cases[index].1 = case.size();
-        if setup.compiler.is_some() {
-            batches.entry((arch, case.module.relocation as u8)).or_default().extend([(index, case)]);
-        } else {
-            cases[index].0 = judge.verdict(&case);
-        }
+        let relocation = setup.compiler.as_ref().map(|_| case.module.relocation as u8);
+        batches.entry((arch, relocation)).or_default().extend([(index, case)]);
     }
     for (indices, batch) in batches.into_values() {
         indices.into_iter().zip(judge.verdicts(&batch)).for_each(|(index, outcome)| cases[index].0 = outcome);

@@ -72,14 +72,16 @@ fn calls_fit(expected: &Observation, actual: &Observation) -> Fit {
 
 /// The rows of a region that are not the same, each with its offset.
 fn unfit_rows<'a>(expected: &'a Region, actual: &'a Region) -> impl Iterator<Item = (usize, Fit)> + 'a {
-    let is_plain =
-        |range: std::ops::Range<usize>| expected.data[range.clone()] == actual.data[range] && actual.unknown.is_empty();
     let size = expected.data.len().min(actual.data.len());
+    let is_plain = actual.unknown.is_empty();
+    let is_same = move |start: usize| match [expected, actual].map(|it| it.data[start..].first_chunk::<ROW>()) {
+        [Some(expected), Some(actual)] => is_plain && expected == actual,
+        _ => false,
+    };
     let byte = |region: &Region, at: usize| (region.data[at].into(), region.unknown_at(at).into());
-    let rows =
-        (0..if is_plain(0..size) { 0 } else { size }).step_by(ROW).map(move |start| start..size.min(start + ROW));
-    rows.filter(move |row| !is_plain(row.clone())).filter_map(move |row| {
-        let start = row.start;
+    let end = if is_plain && expected.data == actual.data { 0 } else { size };
+    (0..end).step_by(ROW).filter(move |&start| !is_same(start)).filter_map(move |start| {
+        let row = start..size.min(start + ROW);
         row.map(|at| bits_fit(byte(expected, at), byte(actual, at)))
             .max()
             .filter(|&fit| fit != Fit::Same)

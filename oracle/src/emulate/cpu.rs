@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use affirm_backend::ir::Arch;
 use unicorn_engine::{
-    ArmCpuModel, Context, ControlType, Mips32CpuModel, Mode, RegisterARM, RegisterMIPS, RegisterPPC, RegisterX86,
-    UcHookId, Unicorn, uc_ctl, uc_error,
+    ArmCpuModel, Context, ControlType, HookType, MemType, Mips32CpuModel, Mode, Prot, RegisterARM, RegisterMIPS,
+    RegisterPPC, RegisterX86, TlbEntry, TlbType, UcHookId, Unicorn, uc_ctl, uc_error,
 };
 
 use super::errata;
@@ -92,6 +92,7 @@ impl Cpu {
                 let _ = engine.emu_stop();
             }
         })?;
+        skip_code_watch(&mut engine, arch)?;
         let pristine = engine.context_init()?;
         Ok(Cpu { engine, pristine, remedies: Vec::new(), ram, arch, registers: Registers::of(arch) })
     }
@@ -230,6 +231,22 @@ fn new_engine(arch: Arch) -> Result<Unicorn<'static, Watch>, uc_error> {
     model.map_or(Ok(()), |model| engine.ctl_set_cpu_model(model))?;
     settings.iter().try_for_each(|&(register, value)| engine.reg_write(register, value))?;
     Ok(engine)
+}
+
+/// Spares Unicorn its watch for code that changes itself, which no object here can: it would take the slow way for
+/// every store, and search its address cache after every translation.
+fn skip_code_watch(engine: &mut Unicorn<'static, Watch>, arch: Arch) -> Result<(), uc_error> {
+    let code = u64::from(STUBS.start)..=u64::from(CODE.end - 1);
+    engine.add_mem_hook(HookType::MEM_WRITE_PROT, *code.start(), *code.end(), |_, _, _, _, _| false)?;
+    // On MIPS, a miss in a delay slot would leave its branch pending.
+    if !matches!(arch, Arch::Mips | Arch::Mipsel) {
+        engine.ctl_set_tlb_type(TlbType::VIRTUAL)?;
+        engine.add_tlb_hook(1, 0, move |_, page, access| {
+            let may_run = code.contains(&page) || access == MemType::FETCH;
+            Some(TlbEntry { paddr: page, perms: if may_run { Prot::ALL } else { Prot::READ | Prot::WRITE } })
+        })?;
+    }
+    Ok(())
 }
 
 /// Points `gs` at the thread control block. Loading any segment also makes the size of `ss` count.
