@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use crate::dump::Dumper;
 use crate::emit::{self, EncodedFunction, Format, Names, PrintedFunction, Referent};
-use crate::ir::{self, Arch, Definition, Features, Linkage, Module, Position, RelocationModel, Symbol};
+use crate::ir::{Arch, Definition, Features, Linkage, Module, Position, RelocationModel, Symbol};
 use crate::llvm::Text;
 use crate::machine::{Function, Isa};
 use crate::pipeline::Job;
@@ -15,6 +15,7 @@ use crate::regs::Allowed;
 use crate::schedule::Rank;
 use crate::select::Rules;
 use crate::timing::Clock;
+use crate::verify_ir;
 use crate::{Error, Options, Statistics, Times, Verify, Violation, finish, share, target};
 
 /// A module with fewer values is compiled on the calling thread.
@@ -290,7 +291,9 @@ impl<'a> Compiler<'a> {
                     None => data.function().expect("the symbol is that of a function"),
                 };
                 if data.linkage == Linkage::AvailableExternally {
-                    return ir::verify(function, module).map(|()| None).map_err(|flaw| flaw.refusal(function, data));
+                    return verify_ir::verify(function, module)
+                        .map(|()| None)
+                        .map_err(|flaw| flaw.refusal(function, data));
                 }
                 Job::with(self, module, (symbol, function), clock, |job| {
                     let value = work(job, symbol)?;

@@ -35,6 +35,7 @@ pub mod profile;
 pub mod regalloc;
 pub mod regs;
 pub mod schedule;
+pub mod verify_ir;
 
 // Only the commands, the oracle and the tests use these. They may change in any version.
 #[doc(hidden)]

@@ -16,6 +16,7 @@ use crate::select::Selector;
 use crate::statistics::Statistics;
 use crate::timing::Clock;
 use crate::verify::{Fault, Verifier};
+use crate::verify_ir;
 use crate::{Compiler, Error, Observer, Verify, Violation};
 
 /// The most bytes of locals in one frame.
@@ -126,7 +127,7 @@ const STAGES: [Stage; 6] = [
 /// The passes with their buffers, which each thread keeps from one function to the next.
 #[derive(Default)]
 pub struct Tools {
-    ir_verifier: ir::Verifier,
+    ir_verifier: verify_ir::Verifier,
     pub legalizer: Legalizer,
     selector: Selector,
     scheduler: Scheduler,
@@ -197,7 +198,7 @@ impl<'a> Job<'a> {
     /// Checks the input and legalises it.
     pub fn legalize(&mut self) -> Result<(), Error> {
         let (tools, input) = (&mut *self.tools, self.input);
-        let refusal = |flaw: ir::Flaw| flaw.refusal(input, &self.module.symbols[self.symbol]);
+        let refusal = |flaw: verify_ir::Flaw| flaw.refusal(input, &self.module.symbols[self.symbol]);
         tools.ir_verifier.run(input, self.module).map_err(refusal)?;
         self.clock.lap("read");
         self.recorder.iter_mut().for_each(|recorder| recorder.initial(input));

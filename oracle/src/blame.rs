@@ -6,9 +6,10 @@
 use affirm_backend::{Compiler, Error, Options, Verify};
 
 use crate::case::Case;
-use crate::compare::{Oracle, Verdict, check_rewrite};
+use crate::compare::{Oracle, check_rewrite};
 use crate::invocation::{Invocation, Limits};
 use crate::reach::Listing;
+use crate::verdict::Verdict;
 
 /// The dump name of the first stage that breaks `invocation`, and the evidence.
 pub(crate) fn first_wrong_stage(

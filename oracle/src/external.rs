@@ -7,9 +7,9 @@ use affirm_backend::ir::{Module, Symbol};
 use affirm_backend::llvm;
 use cranelift_entity::EntityRef;
 
+use crate::fault::{COMPLAINT_LINES, Fault, FaultKind};
 use crate::host::Routine;
-use crate::judge::{COMPLAINT_LINES, Fault, FaultKind};
-use crate::reduce::mentions;
+use crate::mentions::mentions;
 
 /// The object that `command` makes of a module.
 pub(crate) fn compile(command: &str, module: &Module) -> Result<Vec<u8>, Fault> {
@@ -77,7 +77,8 @@ mod tests {
 
     use super::*;
     use crate::case::Case;
-    use crate::compare::{Oracle, Verdict};
+    use crate::compare::Oracle;
+    use crate::verdict::Verdict;
 
     #[test]
     fn a_joined_module_serves_each_program_even_where_it_computes_in_vain() {

@@ -4,7 +4,8 @@ mod banks;
 
 use std::cell::RefCell;
 
-use affirm_backend::ir::{self, Arch};
+use affirm_backend::ir::Arch;
+use affirm_backend::verify_ir;
 use affirm_backend::{Compiler, Error, Options, llvm};
 
 use crate::case::{Case, Flags};
@@ -63,7 +64,9 @@ pub fn read_ir(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
     let read = llvm::read(&text, None).or_else(|_| llvm::read(&text, Some(Arch::ALL[bytes.len() % Arch::ALL.len()])));
     let module = match read {
-        Ok(module) if module.defined_functions().all(|(_, function)| ir::verify(function, &module).is_ok()) => module,
+        Ok(module) if module.defined_functions().all(|(_, function)| verify_ir::verify(function, &module).is_ok()) => {
+            module
+        }
         Ok(_) => return false,
         Err(error) => {
             assert!(error.render("input.ll", &text).starts_with("error"));

@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use affirm_backend::ir::{Arch, Symbol};
+use affirm_backend::ir::{Arch, Function, Symbol, Type};
 
-use crate::host::mix;
+use crate::scatter::mix;
 
 /// The size and alignment of the arena, the memory that pointer arguments point into.
 pub const ARENA_SIZE: u32 = 4096;
@@ -62,5 +62,14 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Limits {
         Limits { fuel: 1_000_000, memory: 64 << 20 }
+    }
+}
+
+/// The types of a vector's lanes or an aggregate's members; none for a scalar.
+pub(crate) fn member_types(function: &Function, ty: Type) -> Option<Vec<Type>> {
+    match ty {
+        Type::Vector(lane, count) => Some(vec![lane.into(); count.into()]),
+        Type::Aggregate(id) => Some(function.aggregates[id].fields.iter().map(|field| field.ty).collect()),
+        _ => None,
     }
 }

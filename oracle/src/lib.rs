@@ -27,6 +27,8 @@ pub mod compare;
 #[doc(hidden)]
 pub mod emulate;
 #[doc(hidden)]
+pub mod fault;
+#[doc(hidden)]
 pub mod fuzz_targets;
 pub mod generate;
 pub mod interpret;
@@ -39,13 +41,22 @@ pub mod reach;
 #[doc(hidden)]
 pub mod reduce;
 #[doc(hidden)]
+pub mod save;
+pub mod scatter;
+pub mod verdict;
+#[doc(hidden)]
 pub mod worker;
 
 mod blame;
+mod dice;
 mod external;
 mod host;
+mod inputs;
+mod mentions;
 mod pages;
+mod value;
 
-pub use compare::{Oracle, Verdict};
+pub use compare::Oracle;
 pub use interpret::interpret;
 pub use invocation::{Argument, Invocation, Limits};
+pub use verdict::Verdict;

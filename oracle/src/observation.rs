@@ -5,59 +5,11 @@ use std::ops::Range;
 
 use affirm_backend::ir::{SignatureId, Symbol, SymbolData, Type};
 
-use crate::interpret::cell::{Cell, Cells, low_bits, wide_bits};
-use crate::interpret::float;
+use crate::value::cell::{Cell, Cells, low_bits, wide_bits};
+use crate::value::float;
 
 /// The bytes of memory that one line shows.
 pub(crate) const ROW: usize = 16;
-
-/// Why a run proves nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Reason {
-    /// The program has undefined behaviour.
-    UndefinedBehaviour,
-    /// A branch, an address or a divisor depends on bits that cannot be known.
-    Indeterminate,
-    /// The run is longer than [`Limits::fuel`](crate::invocation::Limits::fuel).
-    OutOfFuel,
-    /// The run needs more than [`Limits::memory`](crate::invocation::Limits::memory).
-    OutOfMemory,
-    /// The oracle does not model something that the program or its object uses.
-    Unsupported,
-}
-
-impl Reason {
-    #[cold]
-    pub(crate) fn because(self, detail: impl Into<String>) -> Box<Inconclusive> {
-        Box::new(Inconclusive { reason: self, detail: detail.into() })
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Reason::UndefinedBehaviour => "undefined behaviour",
-            Reason::Indeterminate => "indeterminate",
-            Reason::OutOfFuel => "out of fuel",
-            Reason::OutOfMemory => "out of memory",
-            Reason::Unsupported => "unsupported",
-        })
-    }
-}
-
-/// A run that proves nothing.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{reason}: {detail}")]
-pub struct Inconclusive {
-    /// The kind of cause.
-    pub reason: Reason,
-    /// What happened, and where.
-    pub detail: String,
-}
-
-/// The result of a step of a run. The error is boxed to keep the common case in registers.
-pub(crate) type Outcome<T> = Result<T, Box<Inconclusive>>;
 
 /// An integer, float or pointer, of which some bits may be unknown.
 #[derive(Clone, Debug, PartialEq)]

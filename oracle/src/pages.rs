@@ -6,9 +6,10 @@ use std::sync::{Mutex, PoisonError};
 use affirm_backend::dump::Dump;
 use affirm_backend::{Compiler, Error};
 
-use crate::campaign::save;
 use crate::case::Case;
-use crate::judge::{Fault, FaultKind, guarded};
+use crate::fault::{Fault, FaultKind};
+use crate::judge::guarded;
+use crate::save::save;
 
 /// The ending of each page's file, and its HTML.
 pub(crate) type Pages = Vec<(String, String)>;

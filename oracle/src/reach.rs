@@ -11,7 +11,6 @@ use affirm_backend::machine::{Effects, Function, Isa, Opcode, Target};
 use affirm_backend::{Observer, Statistics, target};
 use serde::{Deserialize, Serialize};
 
-use crate::campaign::lock;
 use crate::emulate::Emulator;
 
 type Event = (&'static str, fn(&Statistics) -> u64);
@@ -68,7 +67,7 @@ impl Observer for Listing {
             insts.push((offset, function[inst].opcode));
             offset += u32::from(function[inst].size);
         }
-        lock(&self.functions).push((name.into(), insts));
+        self.functions.lock().expect("nothing panics that holds it").push((name.into(), insts));
     }
 
     fn observes(&self, stage: &str) -> bool {
@@ -85,7 +84,7 @@ impl Listing {
     pub fn executed(&self, module: &Module, emulator: &Emulator) -> impl Iterator<Item = Opcode> + use<> {
         let isa = self.target.isa();
         let mut has_run = vec![false; isa.opcodes().len()];
-        for (name, insts) in lock(&self.functions).iter() {
+        for (name, insts) in self.functions.lock().expect("nothing panics that holds it").iter() {
             let executed = module.find(name).map_or(&[][..], |symbol| emulator.executed(symbol));
             for &(offset, opcode) in insts {
                 has_run[usize::from(opcode.0)] |= executed.get(offset as usize) == Some(&true);

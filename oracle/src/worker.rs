@@ -16,9 +16,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::case::{Case, Flags};
+use crate::fault::{Fault, FaultKind};
 use crate::generate::Mix;
 use crate::invocation::Limits;
-use crate::judge::{Fault, FaultKind, Judge, Outcome};
+use crate::judge::{Judge, Outcome};
 use crate::pages::{self, Pages};
 use crate::reach::Reach;
 

@@ -13,7 +13,7 @@ use affirm_backend::ir::Arch;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
-use crate::toolchain::{Toolchain, files_in, output};
+use crate::toolchain::{Toolchain, files_in, llvm_link, output};
 
 const OPTIMIZATION: [&str; 3] = ["-O2", "-fno-vectorize", "-fno-slp-vectorize"];
 
@@ -115,7 +115,7 @@ impl Program {
 
     /// Writes the whole program as one module.
     pub fn join(&self, arch: Arch, module: &Path) -> Result<()> {
-        output(Command::new("llvm-link-19").arg("-S").args(self.ir(arch)?).arg("-o").arg(module)).map(drop)
+        output(llvm_link().arg("-S").args(self.ir(arch)?).arg("-o").arg(module)).map(drop)
     }
 
     /// Writes the IR of a driver that gives the program other work than is measured, and the file that it reads.

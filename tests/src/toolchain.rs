@@ -50,9 +50,22 @@ fn program(variable: &str, usual: &str) -> Command {
 
 /// `$LLC` or `llc-19`, set to write a position-dependent object.
 pub fn llc(level: &str) -> Command {
-    let mut llc = program("LLC", "llc-19");
+    writing_object(program("LLC", "llc-19"), level)
+}
+
+/// One release of `llc`, for what holds of that release alone, set like [`llc`].
+pub fn llc_release(major: u32, level: &str) -> Command {
+    writing_object(Command::new(format!("llc-{major}")), level)
+}
+
+fn writing_object(mut llc: Command, level: &str) -> Command {
     llc.args([level, "-filetype=obj", "-relocation-model=static"]);
     llc
+}
+
+/// `$LLVM_LINK` or `llvm-link-19`.
+pub fn llvm_link() -> Command {
+    program("LLVM_LINK", "llvm-link-19")
 }
 
 /// `$AFFIRMC`, or the `affirmc` that cargo builds with the workspace's tests.

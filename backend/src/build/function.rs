@@ -3,8 +3,9 @@
 use super::variables::{Variable, Variables};
 use super::{refusal, require_plain};
 use crate::Error;
-use crate::ir::{self, Block, Definition, Function, Module, Op, Position, SourceFile, SourceLocation, Symbol};
+use crate::ir::{Block, Definition, Function, Module, Op, Position, SourceFile, SourceLocation, Symbol};
 use crate::ir::{Type, Value};
+use crate::verify_ir;
 
 /// Adds instructions to the end of one block at a time, starting with the entry.
 ///
@@ -177,7 +178,7 @@ impl<'m> FunctionBuilder<'m> {
             }
         }
         std::mem::take(&mut self.variables).place_phis(&mut self.function);
-        ir::verify(&self.function, self.module).map_err(|flaw| {
+        verify_ir::verify(&self.function, self.module).map_err(|flaw| {
             (flaw.value.map_or(Position::NONE, |value| self.function.position(value)), flaw.to_string())
         })
     }

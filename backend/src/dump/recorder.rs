@@ -6,11 +6,12 @@ use super::listing::{Kind, Line, Listing};
 use super::machine::{Code, Lister, frequency};
 use super::{Dump, Dumper, Links, STAGES};
 use crate::Violation;
-use crate::ir::{self, Flaw, Module, Position, Symbol};
+use crate::ir::{self, Module, Position, Symbol};
 use crate::legalize::Legalizer;
 use crate::llvm;
 use crate::select::Selector;
 use crate::verify::Fault;
+use crate::verify_ir::Flaw;
 
 /// The stages that have no walk of their own, each with the stage whose code it shows a side of.
 const VIEWS: [(&str, &str); 2] = [("abi", "prepared"), ("constraints", "sched")];

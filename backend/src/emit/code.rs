@@ -65,12 +65,6 @@ impl Code {
         self.bytes.extend_from_slice(&half.to_le_bytes());
     }
 
-    /// Appends a big-endian halfword.
-    #[inline]
-    pub fn u16_be(&mut self, half: u16) {
-        self.u16_le(half.swap_bytes());
-    }
-
     /// Appends a little-endian word.
     #[inline]
     pub fn u32_le(&mut self, word: u32) {

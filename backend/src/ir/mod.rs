@@ -11,7 +11,6 @@ mod op;
 mod signature;
 mod source;
 mod types;
-mod verify;
 
 pub use arch::*;
 pub use function::*;
@@ -20,7 +19,6 @@ pub use op::*;
 pub use signature::*;
 pub use source::*;
 pub use types::*;
-pub use verify::{Flaw, Verifier, verify};
 
 /// Declares a `u32` index type with the prefix that dumps print before its number.
 macro_rules! entity {

@@ -37,7 +37,8 @@ use self::outline::Outline;
 use self::symbol::BodyText;
 use self::target::Layout;
 use self::types::TypeTable;
-use crate::ir::{Arch, Definition, Function, Module, Position, Signature, SourceFile, Symbol, Type, Verifier};
+use crate::ir::{Arch, Definition, Function, Module, Position, Signature, SourceFile, Symbol, Type};
+use crate::verify_ir::Verifier;
 use crate::{Error, share};
 
 /// The most bytes of text: positions and value numbers must fit in 31 bits.

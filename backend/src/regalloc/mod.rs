@@ -31,6 +31,7 @@ mod demand;
 mod external;
 mod graph;
 mod ilp;
+mod infer;
 mod intervals;
 mod next_use;
 mod occupancy;

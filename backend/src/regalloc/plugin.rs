@@ -98,7 +98,7 @@ impl Allocation {
             }
             writer.out.finish();
         }
-        crate::verify::infer_claims(function, &in_slots);
+        super::infer::infer_claims(function, &in_slots);
         for block in function.blocks() {
             if let Some((phis, jump)) = function.phi_edge(block) {
                 (function[phis].operands.len, function[jump].operands.len) = (0, 1);

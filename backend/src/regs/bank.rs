@@ -104,11 +104,6 @@ impl Bank {
         self.units(a).overlaps(self.units(b))
     }
 
-    /// How many units there are. They are numbered from 0.
-    pub fn unit_count(&self) -> usize {
-        self.regs().map(|reg| self.units(reg)).collect::<Units>().count() as usize
-    }
-
     /// A register's name.
     #[inline]
     pub fn name(&self, reg: Reg) -> &str {

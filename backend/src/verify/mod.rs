@@ -5,7 +5,6 @@
 
 mod fault;
 mod finished;
-mod infer;
 mod inserted;
 mod original;
 mod places;
@@ -17,7 +16,6 @@ mod stack;
 mod walk;
 
 pub use fault::{Fault, RULES};
-pub(crate) use infer::infer_claims;
 
 use crate::analysis::Flow;
 use crate::machine::{Function, Isa, Target};

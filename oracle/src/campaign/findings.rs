@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Campaign, lock};
 use crate::case::Case;
-use crate::judge::{Fault, FaultKind};
+use crate::fault::{Fault, FaultKind};
+use crate::save::save;
 use crate::worker::{Setup, Worker};
 
 /// Wrong code looks alike whatever its cause, so this many cases of it are reduced, to be told apart by what is left.
@@ -57,22 +58,6 @@ pub(super) struct Findings<'c> {
     bar: ProgressBar,
     sightings: Mutex<BTreeMap<(Option<Arch>, String), u64>>,
     distinct: Mutex<Vec<Finding>>,
-}
-
-/// Writes a file whole or not at all, making its directory if need be.
-pub fn save(path: &Path, text: &str) -> Result<(), String> {
-    let write = || {
-        if path.exists() && !path.is_file() {
-            return std::fs::write(path, text);
-        }
-        let directory = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
-        std::fs::create_dir_all(directory)?;
-        let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-        let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(directory)?;
-        file.write_all(text.as_bytes())?;
-        Ok(file.persist(path).map(drop)?)
-    };
-    write().map_err(|error: std::io::Error| format!("cannot write {}: {error}", path.display()))
 }
 
 /// The command that checks a saved case.

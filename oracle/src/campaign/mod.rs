@@ -16,10 +16,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 
+use crate::fault::FaultKind;
 use crate::generate::Mix;
-use crate::judge::{FaultKind, Outcome};
+use crate::judge::Outcome;
 use crate::worker::{Harvest, Setup, Worker, peak_memory};
-pub use findings::{Finding, replay_command, save};
+pub use findings::{Finding, replay_command};
 use findings::{Findings, Sighting};
 pub use report::{Obstacle, Report, Shard, Tally};
 
@@ -66,7 +67,7 @@ struct Progress<'c> {
 }
 
 /// Nothing that a lock guards here is left half changed by a panic.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 

@@ -5,16 +5,7 @@ use rustc_apfloat::Float;
 use rustc_apfloat::ieee::X87DoubleExtended;
 use rustc_apfloat::ppc::DoubleDouble;
 
-use crate::invocation::{ARENA_SIZE, Argument};
-
-/// The types of a vector's lanes or an aggregate's members; none for a scalar.
-pub fn member_types(function: &Function, ty: Type) -> Option<Vec<Type>> {
-    match ty {
-        Type::Vector(lane, count) => Some(vec![lane.into(); count.into()]),
-        Type::Aggregate(id) => Some(function.aggregates[id].fields.iter().map(|field| field.ty).collect()),
-        _ => None,
-    }
-}
+use crate::invocation::{ARENA_SIZE, Argument, member_types};
 
 /// Splits at the commas that stand outside all braces.
 pub fn split(text: &str) -> Vec<&str> {

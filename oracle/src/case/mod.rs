@@ -18,8 +18,8 @@ use affirm_backend::ir::{Arch, Function, Module, Position, Symbol, Type};
 use affirm_backend::{Error, llvm};
 use clap::ValueEnum;
 
-use crate::generate;
-use crate::invocation::{Argument, Invocation, Limits};
+use crate::inputs;
+use crate::invocation::{Argument, Invocation, Limits, member_types};
 use crate::observation::{Ending, Observation, Scalar};
 pub use flags::Flags;
 
@@ -105,7 +105,7 @@ impl Case {
             offset += line.len();
         }
         if case.runs.is_empty() {
-            (case.runs, case.states_runs) = (generate::runs(&case.module), false);
+            (case.runs, case.states_runs) = (inputs::runs(&case.module).into_iter().map(Run::from).collect(), false);
         }
         Ok(case)
     }
@@ -181,7 +181,7 @@ impl Case {
     /// of either sign in the lesser half of a `ppc_fp128` as +0.
     pub fn result(&self, run: &Run, observation: &Observation) -> Option<Argument> {
         fn gather(function: &Function, ty: Type, scalars: &mut std::slice::Iter<Scalar>) -> Option<Argument> {
-            if let Some(types) = literal::member_types(function, ty) {
+            if let Some(types) = member_types(function, ty) {
                 return types
                     .into_iter()
                     .map(|ty| gather(function, ty, scalars))

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use similar::TextDiff;
 
-use super::{Failure, FailureKind, Verdict};
-use crate::observation::{Ending, Observation, ROW, Reason, Region, Scalar};
+use crate::observation::{Ending, Observation, ROW, Region, Scalar};
+use crate::verdict::{Failure, FailureKind, Reason, Verdict};
 
 /// The most rows of memory, and the most lines of a diff, that a report shows.
 const MOST_ROWS: usize = 16;

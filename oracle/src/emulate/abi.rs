@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 use unicorn_engine::RegisterX86::{EAX, ECX, EDX};
 
 use super::registers::{ARM_R0, MIPS_R0, PPC_R0};
-use crate::interpret::cell::{members, scalar_types};
-use crate::observation::{Outcome, Reason};
+use crate::value::cell::{members, scalar_types};
+use crate::verdict::{Outcome, Reason};
 
 const fn consecutive<const N: usize>(first: i32) -> [i32; N] {
     let (mut registers, mut index) = ([0; N], 0);

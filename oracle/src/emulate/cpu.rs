@@ -14,8 +14,8 @@ use super::errata;
 use super::ram::{CODE, Ram, STACK_GUARD, STUB_SIZE, STUBS, THREAD_POINTER};
 use super::registers::Registers;
 use super::unwind::Unwinder;
-use crate::host::mix;
-use crate::observation::Outcome;
+use crate::scatter::mix;
+use crate::verdict::Outcome;
 
 /// The buffer for translated code. The default is 1 GiB, through which a campaign's memory would keep growing.
 const TRANSLATION_BUFFER: u32 = 8 << 20;

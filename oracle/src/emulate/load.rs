@@ -13,10 +13,10 @@ use rustc_hash::FxHashMap;
 use super::Stop;
 use super::ram::{ARENA, CODE, DATA, Ram, STACK_GUARD, STUB_SIZE, STUBS};
 use super::relocate::Linker;
-use crate::compare::FailureKind::BadObject;
 use crate::host::Routine;
 use crate::interpret::Placement;
-use crate::observation::{Outcome, Reason};
+use crate::verdict::FailureKind::BadObject;
+use crate::verdict::{Outcome, Reason};
 
 /// Sections start this far into their area, so that even small objects cross a carry between the halves of an address.
 const FIRST_OFFSET: u32 = 0x7f80;

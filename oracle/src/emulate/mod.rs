@@ -26,9 +26,9 @@ pub(crate) use self::load::Image;
 use self::serve::Heap;
 use self::session::Session;
 use self::unwind::Unwinder;
-use crate::compare::{Failure, FailureKind, Verdict};
 use crate::invocation::{Invocation, Limits};
-use crate::observation::{Inconclusive, Observation, Reason, RecordedCall};
+use crate::observation::{Observation, RecordedCall};
+use crate::verdict::{Failure, FailureKind, Inconclusive, Reason, Verdict};
 
 /// The bytes of code that may run for each IR instruction, and beyond those, before the code counts as hung.
 const BYTES_PER_STEP: u64 = 1024;

@@ -8,10 +8,10 @@ use std::sync::LazyLock;
 
 use unicorn_engine::{Prot, Unicorn, uc_error};
 
-use crate::host::mix;
-use crate::interpret::bytes::{read_number, write_number};
 use crate::invocation::{ARENA_SIZE, ARENA_START};
-use crate::observation::{Outcome, Reason};
+use crate::scatter::mix;
+use crate::value::bytes::{read_number, write_number};
+use crate::verdict::{Outcome, Reason};
 
 /// One trap for each function outside the object, each [`STUB_SIZE`] bytes.
 pub const STUBS: Range<u32> = 0x0100_0000..0x0101_0000;

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::Stop;
 use super::load::{Section, malformed};
 use super::ram::{PLT_OFFSET, Ram, STUBS, THREAD_POINTER};
-use crate::observation::Reason;
+use crate::verdict::Reason;
 
 /// `R_MIPS_PC32`, a GNU extension.
 const MIPS_PC32: elf::RelocationType = elf::RelocationType(248);

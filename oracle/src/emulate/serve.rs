@@ -13,10 +13,10 @@ use super::load::Stub;
 use super::ram::DATA;
 use super::ram::{PLT_OFFSET, STUB_SIZE};
 use super::session::{PPC_FLOATS_IN_REGISTERS, Session, popped_bytes, returns_result_address};
-use crate::compare::FailureKind;
 use crate::host::{self, Guest, HEAP_ALIGN, Reply, Routine};
-use crate::interpret::cell::{Cell, Cells, scalar_types};
-use crate::observation::{Ending, Outcome, Reason, RecordedCall, Scalar};
+use crate::observation::{Ending, RecordedCall, Scalar};
+use crate::value::cell::{Cell, Cells, scalar_types};
+use crate::verdict::{FailureKind, Outcome, Reason};
 
 /// The stack below the caller's that a callee overwrites.
 const CALLEE_FRAME: u32 = 256;

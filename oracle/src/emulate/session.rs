@@ -13,12 +13,12 @@ use super::load::{EXIT, Image};
 use super::ram::{ARENA, STACK};
 use super::registers::MIPS_T9;
 use super::serve::{Context, Heap};
-use crate::compare::FailureKind;
-use crate::host::mix;
-use crate::interpret::cell::{Cell, Cells, argument_values, cell_count, lane_cells};
 use crate::interpret::{entries, resolve_alias};
 use crate::invocation::{Argument, Invocation, arena_content};
-use crate::observation::{Ending, Observation, Outcome, ROW, Reason, RecordedCall, Region, Scalar};
+use crate::observation::{Ending, Observation, ROW, RecordedCall, Region, Scalar};
+use crate::scatter::mix;
+use crate::value::cell::{Cell, Cells, argument_values, cell_count, lane_cells};
+use crate::verdict::{FailureKind, Outcome, Reason};
 
 /// The least part of the caller's frame, above the arguments, that is watched for changes.
 const GUARD_SIZE: u32 = 256;

@@ -5,10 +5,11 @@ use unicorn_engine::{RegisterARM, RegisterMIPS, RegisterPPC};
 
 use super::abi::{Cursor, Home};
 use super::cpu::Cpu;
-use crate::interpret::arithmetic;
-use crate::interpret::bytes::{read_number, write_number};
-use crate::interpret::cell::{Cell, known_cells, low_bits, wide_bits};
-use crate::observation::{Outcome, Scalar};
+use crate::observation::Scalar;
+use crate::value::arithmetic;
+use crate::value::bytes::{read_number, write_number};
+use crate::value::cell::{Cell, known_cells, low_bits, wide_bits};
+use crate::verdict::Outcome;
 
 /// How a scalar fills its words.
 struct Padding {

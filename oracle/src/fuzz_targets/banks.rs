@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use affirm_backend::ir::Type;
 use affirm_backend::regs::{Allowed, Bank, Reg};
 
-use crate::generate::dice::Dice;
+use crate::dice::Dice;
 
 /// Declares a bank with overlaps, tuples and small classes, and requires all that is derived from it to be as the model
 /// has it. Tells whether any two of its registers overlap.

@@ -5,7 +5,7 @@ use affirm_backend::ir::{
 };
 
 use super::body::{Body, is_numeric, with_scalar};
-use super::dice::ones;
+use crate::dice::ones;
 
 /// The operations that lose the least of their operands, and that machines have the most forms of.
 pub(super) const PLAIN: [BinaryOp; 7] = {

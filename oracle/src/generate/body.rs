@@ -10,9 +10,9 @@ use smallvec::SmallVec;
 
 use super::Program;
 use super::control::Join;
-use super::dice::{Dice, float_bits, ones};
 use super::memory::Region;
 use super::profile::Statement;
+use crate::dice::{Dice, float_bits, ones};
 
 /// The deepest nesting of statements.
 const DEPTH_LIMIT: u32 = 4;

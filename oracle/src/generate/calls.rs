@@ -7,9 +7,9 @@ use affirm_backend::ir::{
 
 use super::Program;
 use super::body::{Body, Scope};
-use super::dice::Dice;
 use super::memory::{Content, Region};
 use super::profile::Profile;
+use crate::dice::Dice;
 
 /// The most instructions that one call statement may execute, over all rounds of the loops around it.
 const CALL_COST_LIMIT: u32 = 1500;

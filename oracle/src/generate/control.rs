@@ -4,9 +4,9 @@ use affirm_backend::ir::{Access, Align, BinaryOp, Block, IntCond, Intrinsic, Op,
 use smallvec::SmallVec;
 
 use super::body::{Body, Scope};
-use super::dice::ones;
 use super::memory::{Content, POINTEE};
 use super::profile::Profile;
+use crate::dice::ones;
 
 /// A block with phis, to which edges are still being added.
 pub(super) struct Join {

@@ -4,7 +4,7 @@ use affirm_backend::ir::{BinaryOp, CastOp, Flags, IntCond, Op, Type, UnaryOp, Va
 
 use super::arithmetic::{PLAIN, PLAIN_FLOAT, SHIFTS};
 use super::body::Body;
-use super::dice::ones;
+use crate::dice::ones;
 
 impl Body<'_, '_> {
     pub fn idiom(&mut self) {

@@ -4,7 +4,7 @@ use affirm_backend::ir::{Definition, Intrinsic, Op, RelocationModel, Symbol, Thr
 
 use super::Program;
 use super::body::Body;
-use super::dice::Dice;
+use crate::dice::Dice;
 
 impl Program {
     /// Makes some variables thread-local. The first is not, since tables and constants hold its address.

@@ -5,8 +5,8 @@ use affirm_backend::ir::{Aggregate, AggregateKind, BinaryOp, CastOp, Field, Func
 use super::Program;
 use super::arithmetic::SHIFTS;
 use super::body::Body;
-use super::dice::Dice;
-use crate::case::literal;
+use crate::dice::Dice;
+use crate::invocation;
 
 impl Program {
     /// The size and ABI alignment of a scalar or aggregate.
@@ -57,7 +57,7 @@ impl Program {
 
 impl Body<'_, '_> {
     pub fn member_types(&self, ty: Type) -> Vec<Type> {
-        literal::member_types(&self.function, ty).unwrap_or_default()
+        invocation::member_types(&self.function, ty).unwrap_or_default()
     }
 
     /// The index of a lane, which may be known only at run time.

@@ -9,9 +9,9 @@ use affirm_backend::ir::{
 
 use super::Program;
 use super::body::{Body, is_numeric};
-use super::dice::{Dice, ones};
 use super::kernels::REGISTER_BYTES;
 use super::profile::Profile;
+use crate::dice::{Dice, ones};
 
 /// The writable bytes that a pointer in the pool points at, at the least.
 pub(super) const POINTEE: Extent = Extent { size: 64, align: Align::of(8) };

@@ -10,9 +10,7 @@ mod atomics;
 mod body;
 mod calls;
 mod control;
-pub(crate) mod dice;
 mod idioms;
-mod inputs;
 mod kernels;
 mod linking;
 mod members;
@@ -33,38 +31,18 @@ use cranelift_entity::PrimaryMap;
 use serde::{Deserialize, Serialize};
 
 use crate::case::{Case, Flags};
+use crate::dice::Dice;
+use crate::inputs;
+use crate::scatter::{permute, seeded_bytes};
 use body::Body;
 use calls::Callee;
-use dice::Dice;
-pub use inputs::runs;
 use memory::Region;
 pub use pattern::Pattern;
 pub use profile::Profile;
 use profile::Recipe;
 
-/// More bytes than all but the largest programs draw.
-const SEEDED_BYTES: usize = 6 << 10;
-
 /// How many programs a seed stands for, of which the first that is not avoided is taken.
 const MOST_DRAWS: usize = 100;
-
-/// The bytes that a seed stands for.
-pub fn seeded_bytes(seed: u64) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(SEEDED_BYTES);
-    let mut state = mix(seed);
-    while bytes.len() < SEEDED_BYTES {
-        state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        bytes.extend(mix(state).to_le_bytes());
-    }
-    bytes
-}
-
-/// The output function of SplitMix64: a permutation in which each bit depends on all.
-pub fn mix(word: u64) -> u64 {
-    let word = (word ^ word >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let word = (word ^ word >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    word ^ word >> 31
-}
 
 /// What cases are drawn from.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -86,7 +64,7 @@ impl Mix {
             let case = Case { flags: self.flags.clone().unwrap_or_default(), ..sweep::case(seed, arch) };
             if self.admits(&case) { case } else { Case::without_runs(arch) }
         } else {
-            let seeds = std::iter::successors(Some(seed), |&seed| Some(mix(!seed))).take(MOST_DRAWS);
+            let seeds = std::iter::successors(Some(seed), |&seed| Some(permute(!seed))).take(MOST_DRAWS);
             let mut cases = seeds.map(|seed| case(&seeded_bytes(seed), arch, self));
             cases.find(|case| self.admits(case)).unwrap_or_else(|| Case::without_runs(arch))
         }
@@ -107,7 +85,7 @@ pub fn case(bytes: &[u8], arch: Arch, mix: &Mix) -> Case {
     let module = program(bytes, arch, &mix.profiles);
     let bytes = seeded_bytes(split_seed(bytes).0);
     let dice = &mut Dice::new(&bytes);
-    let runs = inputs::for_program(dice, &module);
+    let runs = inputs::for_program(dice, &module).into_iter().map(Into::into).collect();
     let flags = mix.flags.as_ref().map(|fixed| options::draw(dice, arch, fixed)).unwrap_or_default();
     Case { module, runs, states_runs: true, flags }
 }

@@ -6,8 +6,8 @@ use affirm_backend::select::Rules;
 use affirm_backend::{Regalloc, Selector, target};
 use clap::ValueEnum;
 
-use super::dice::Dice;
 use crate::case::Flags;
+use crate::dice::Dice;
 
 /// Draws the options that `fixed` leaves open.
 pub(super) fn draw(dice: &mut Dice, arch: Arch, fixed: &Flags) -> Flags {

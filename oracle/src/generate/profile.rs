@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 
 use affirm_backend::ir::{Arch, Lane, Type};
 
-use super::dice::Dice;
 use super::kernels;
+use crate::dice::Dice;
 use crate::host::long_double;
 
 /// A kind of program.

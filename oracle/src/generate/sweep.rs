@@ -12,9 +12,9 @@ use affirm_backend::ir::{
 };
 
 use super::body::Body;
-use super::dice::{Dice, FLOAT_EDGES, float_bits, ones};
 use super::{Profile, Program};
 use crate::case::{Case, Run};
+use crate::dice::{Dice, FLOAT_EDGES, float_bits, ones};
 use crate::invocation::{Argument, Invocation};
 
 const FLOATS: [Type; 2] = [Type::F32, Type::F64];

@@ -3,9 +3,9 @@
 use affirm_backend::ir::{BinaryOp, Flags, Op, Type};
 
 use super::{Guest, Reply};
-use crate::interpret::arithmetic;
-use crate::interpret::cell::{Cell, low_bits};
-use crate::observation::Outcome;
+use crate::value::arithmetic;
+use crate::value::cell::{Cell, low_bits};
+use crate::verdict::Outcome;
 
 /// A routine, and the type of the values that it takes. With none it takes a size, and values in memory.
 #[derive(Clone, Copy, Debug)]

@@ -3,9 +3,9 @@
 use affirm_backend::ir::Type;
 
 use super::Guest;
-use crate::interpret::cell::low_bits;
-use crate::interpret::float;
-use crate::observation::{Outcome, Reason};
+use crate::value::cell::low_bits;
+use crate::value::float;
+use crate::verdict::{Outcome, Reason};
 
 /// The greatest width or precision that is served.
 const LONGEST: usize = 1 << 15;

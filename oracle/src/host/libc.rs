@@ -8,8 +8,9 @@ use affirm_backend::ir::Type;
 
 use super::format::format;
 use super::{Guest, Reply};
-use crate::interpret::cell::Cell;
-use crate::observation::{Ending, Outcome};
+use crate::observation::Ending;
+use crate::value::cell::Cell;
+use crate::verdict::Outcome;
 
 /// A function of the C library.
 #[derive(Clone, Copy, Debug)]

@@ -15,9 +15,11 @@ use self::atomic::Atomic;
 use self::libc::Libc;
 use self::support::Support;
 pub use self::support::{long_double, widen};
-use crate::interpret::cell::{Cell, Cells, cell_widths, known_cells, low_bits};
-use crate::interpret::float;
-use crate::observation::{Ending, Outcome, Scalar};
+use crate::observation::{Ending, Scalar};
+use crate::scatter::mix;
+use crate::value::cell::{Cell, Cells, cell_widths, known_cells, low_bits};
+use crate::value::float;
+use crate::verdict::Outcome;
 
 /// The alignment of what `malloc` returns.
 pub const HEAP_ALIGN: u32 = 16;
@@ -130,13 +132,6 @@ impl Routine {
             Action::Atomic(routine) => routine.serve(guest),
         }
     }
-}
-
-/// Well-scattered bits that depend on both numbers.
-pub fn mix(seed: u64, more: u64) -> u64 {
-    let product = u128::from(seed ^ 0x243f_6a88_85a3_08d3) * u128::from(more.wrapping_mul(2) ^ 0x9e37_79b9_7f4a_7c15);
-    let folded = (product as u64 ^ (product >> 64) as u64).wrapping_mul(0xd6e8_feb8_6659_fd93);
-    folded ^ folded >> 32
 }
 
 /// What a recorded call's answer is derived from: the callee, and those arguments that are the same in every run.

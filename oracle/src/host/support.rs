@@ -4,9 +4,9 @@ use affirm_backend::ir::{Arch, BinaryOp, CastOp, Flags, Op, TernaryOp, Type, Una
 use smallvec::{SmallVec, smallvec};
 
 use super::{Guest, Reply};
-use crate::interpret::cell::{Cell, Cells, unknown_cells};
-use crate::interpret::{arithmetic, float};
-use crate::observation::Outcome;
+use crate::value::cell::{Cell, Cells, unknown_cells};
+use crate::value::{arithmetic, float};
+use crate::verdict::Outcome;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Support {

@@ -5,11 +5,11 @@
 
 use affirm_backend::ir::{BinaryOp, CastOp, IntCond, Op, Type};
 
-use super::arithmetic;
-use super::cell::{Cell, FIRST_OBJECT, PLAIN, low_bits};
-use super::integer::{self, Int};
 use super::memory::{Kind, Memory};
-use crate::observation::Outcome;
+use crate::value::arithmetic;
+use crate::value::cell::{Cell, FIRST_OBJECT, PLAIN, low_bits};
+use crate::value::integer::{self, Int};
+use crate::verdict::Outcome;
 
 /// No object lies this close to either end of the positive addresses, so nearby offsets do not wrap.
 const MARGIN: i64 = 1 << 23;

@@ -7,12 +7,13 @@ use affirm_backend::ir::{
 };
 use cranelift_entity::EntityRef;
 
-use super::cell::{Cell, Cells, cell_count, scalar_types, scalars};
 use super::execute::Run;
 use super::memory::Kind;
 use super::program::{Body, Callee};
 use crate::host::{self, Guest, HEAP_ALIGN, Reply, Routine};
-use crate::observation::{Ending, Outcome, Reason, RecordedCall, Scalar};
+use crate::observation::{Ending, RecordedCall, Scalar};
+use crate::value::cell::{Cell, Cells, cell_count, scalar_types, scalars};
+use crate::verdict::{Outcome, Reason};
 
 /// A call in progress.
 pub struct Frame<'a> {

@@ -3,15 +3,16 @@
 use affirm_backend::ir::{BinaryOp, CastOp, Extension, Flags, Function, Op, OverflowOp, Type};
 use smallvec::{SmallVec, smallvec};
 
-use super::bytes::{Bytes, stored_size};
-use super::cell::{
-    Cell, Cells, cell_count, cell_widths, lane_cells, lane_count, low_bits, poison_cells, scalar_types, scalars,
-};
-use super::integer::sign_extended;
+use super::address;
 use super::memory::Memory;
 use super::program::is_lanewise;
-use super::{address, arithmetic};
-use crate::observation::{Outcome, Reason};
+use crate::value::arithmetic;
+use crate::value::bytes::{Bytes, stored_size};
+use crate::value::cell::{
+    Cell, Cells, cell_count, cell_widths, lane_cells, lane_count, low_bits, poison_cells, scalar_types, scalars,
+};
+use crate::value::integer::sign_extended;
+use crate::verdict::{Outcome, Reason};
 
 /// A value with its type.
 #[derive(Clone, Copy)]

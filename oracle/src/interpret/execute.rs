@@ -4,14 +4,16 @@ use affirm_backend::ir::{Access, Align, BinaryOp, Flags, IntCond, Intrinsic, Op,
 use cranelift_entity::EntityRef;
 use smallvec::{SmallVec, smallvec};
 
-use super::bytes::stored_size;
+use super::address;
 use super::calls::{Frame, JumpBuffer};
-use super::cell::{Cell, Cells, cell_count, cell_widths, lane_cells, lane_count, low_bits, members};
 use super::composite::{self, Context, Operand};
 use super::memory::{Kind, Memory, Object};
 use super::program::{Body, Form, Program, Slot, Step};
-use super::{address, arithmetic};
-use crate::observation::{Ending, Outcome, Reason, RecordedCall};
+use crate::observation::{Ending, RecordedCall};
+use crate::value::arithmetic;
+use crate::value::bytes::stored_size;
+use crate::value::cell::{Cell, Cells, cell_count, cell_widths, lane_cells, lane_count, low_bits, members};
+use crate::verdict::{Outcome, Reason};
 
 /// The state of one invocation.
 pub struct Run<'a> {

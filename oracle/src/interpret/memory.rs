@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use affirm_backend::ir::{Align, Label, Symbol};
 
-use super::bytes::Bytes;
-use super::cell::{Cell, FIRST_OBJECT, Origin, PLAIN, low_bits};
-use crate::observation::{Inconclusive, Outcome, Reason};
+use crate::value::bytes::Bytes;
+use crate::value::cell::{Cell, FIRST_OBJECT, Origin, PLAIN, low_bits};
+use crate::verdict::{Inconclusive, Outcome, Reason};
 
 /// An origin holds an object's index in its low bits. The bits above count how often the index has been reused, so
 /// that a dangling address is recognised.

@@ -8,15 +8,9 @@
 //! Requires: the module passes the IR verifier.
 
 mod address;
-pub(crate) mod arithmetic;
-pub(crate) mod bytes;
 mod calls;
-pub(crate) mod cell;
 mod composite;
 mod execute;
-mod extended;
-pub(crate) mod float;
-mod integer;
 mod memory;
 mod program;
 mod variadic;
@@ -24,13 +18,14 @@ mod variadic;
 use affirm_backend::ir::{Module, Symbol};
 use cranelift_entity::EntityRef;
 
-use self::cell::{Cell, argument_values};
 use self::execute::Run;
 use self::memory::Memory;
 use self::program::Program;
 pub(crate) use self::program::{Placement, resolve_alias};
 use crate::invocation::{Argument, Invocation, Limits};
-use crate::observation::{Ending, Inconclusive, Observation, Outcome, Reason, RecordedCall, Region};
+use crate::observation::{Ending, Observation, RecordedCall, Region};
+use crate::value::cell::{Cell, argument_values};
+use crate::verdict::{Inconclusive, Outcome, Reason};
 
 /// Runs one invocation of any function that the module defines.
 pub fn interpret(module: &Module, invocation: &Invocation, limits: Limits) -> Result<Observation, Inconclusive> {

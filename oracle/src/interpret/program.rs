@@ -5,10 +5,10 @@ use affirm_backend::ir::{
 };
 use cranelift_entity::EntityRef;
 
-use super::cell::{Cell, cell_count, cell_widths, low_bits, scalar_types, unknown_cells};
 use super::memory::{Kind, Memory};
 use crate::host::Routine;
 use crate::invocation::{ARENA_SIZE, ARENA_START, arena_content};
+use crate::value::cell::{Cell, cell_count, cell_widths, low_bits, scalar_types, unknown_cells};
 
 /// The addresses that are known before a run, because a loader has chosen them.
 #[derive(Clone, Debug, Default)]

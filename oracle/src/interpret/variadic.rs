@@ -4,11 +4,11 @@
 
 use affirm_backend::ir::{Align, Arch, Param, Passing, Type, Value};
 
-use super::bytes::stored_size;
-use super::cell::{Cell, Cells, scalars};
 use super::composite::extended;
 use super::execute::Run;
-use crate::observation::Outcome;
+use crate::value::bytes::stored_size;
+use crate::value::cell::{Cell, Cells, scalars};
+use crate::verdict::Outcome;
 
 /// The fields of PowerPC's `va_list`: two counts of used registers, then two addresses.
 const PPC_REGISTERS: u64 = 8;

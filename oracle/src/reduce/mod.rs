@@ -9,15 +9,14 @@
 mod edits;
 mod tidy;
 
-use affirm_backend::ir;
+use affirm_backend::verify_ir;
 
 use crate::case::Case;
+use crate::fault::Fault;
 use crate::interpret::interpret;
 use crate::invocation::Limits;
-use crate::judge::Fault;
 use edits::Edit;
 use tidy::Spared;
-pub(crate) use tidy::mentions;
 
 struct Reducer<Test, GoesOn> {
     case: Case,
@@ -80,7 +79,7 @@ impl<Test: FnMut(&Case) -> Option<Fault>, GoesOn: Fn() -> bool> Reducer<Test, Go
     fn attempt(&mut self, candidate: Case) -> bool {
         let module = &candidate.module;
         let is_fit = (self.goes_on)()
-            && module.defined_functions().all(|(_, function)| ir::verify(function, module).is_ok())
+            && module.defined_functions().all(|(_, function)| verify_ir::verify(function, module).is_ok())
             && (!self.is_defined || self.steps(&candidate).is_some());
         let fault = is_fit.then(|| (self.test)(&candidate)).flatten().filter(|fault| fault.is_like(&self.fault));
         fault.map(|fault| (self.case, self.fault) = (candidate, fault)).is_some()

@@ -2,12 +2,13 @@
 
 use affirm_backend::analysis::Cfg;
 use affirm_backend::ir::{
-    Block, BlockData, Definition, Function, Inst, Op, Place, Position, Span, Symbol, SymbolData, Type, Value,
+    Block, BlockData, Definition, Function, Inst, Op, Position, Span, Symbol, SymbolData, Type, Value,
 };
 use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 
 use crate::case::Case;
 use crate::invocation::Argument;
+use crate::mentions::mentions;
 
 pub(super) fn function_mut(case: &mut Case, symbol: Symbol) -> &mut Function {
     match &mut case.module.symbols[symbol].definition {
@@ -151,33 +152,6 @@ fn merge_blocks(function: &mut Function) {
             function[block].insts.extend(&insts[phis..]);
             (function[block].successors, function[block].weights) = (successors, weights);
             function.phi_blocks.iter_mut().filter(|from| **from == next).for_each(|from| *from = block);
-        }
-    }
-}
-
-fn place_symbol(place: &mut Place) -> &mut Symbol {
-    let (Place::Symbol(symbol) | Place::Label(symbol, _)) = place;
-    symbol
-}
-
-/// Visits each mention of a symbol in a definition.
-pub(crate) fn mentions(data: &mut SymbolData, mut visit: impl FnMut(&mut Symbol)) {
-    match &mut data.definition {
-        Definition::Alias(symbol, _) => visit(symbol),
-        Definition::Variable(variable) => {
-            let words = variable.initializer.iter_mut().flat_map(|initializer| &mut initializer.addresses);
-            words
-                .flat_map(|word| [Some(&mut word.target), word.base.as_mut()])
-                .flatten()
-                .map(place_symbol)
-                .for_each(visit);
-        }
-        Definition::Function(function) => {
-            for inst in function.values.values_mut() {
-                if let Op::Address(symbol, _) = &mut inst.op {
-                    visit(symbol);
-                }
-            }
         }
     }
 }

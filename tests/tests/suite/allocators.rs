@@ -7,9 +7,11 @@ mod plugin;
 use affirm_backend::ir::Arch;
 use affirm_backend::{Coalesce, Compiler, Options, Regalloc, Spill, Statistics, llvm};
 use affirm_oracle::case::Case;
-use affirm_oracle::compare::{Oracle, Verdict};
+use affirm_oracle::compare::Oracle;
 use affirm_oracle::fuzz_targets::register_banks;
-use affirm_oracle::generate::{Mix, seeded_bytes};
+use affirm_oracle::generate::Mix;
+use affirm_oracle::scatter::seeded_bytes;
+use affirm_oracle::verdict::Verdict;
 use affirm_tests::corpus::Program;
 use anyhow::{Context, Result};
 

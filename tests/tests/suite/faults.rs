@@ -3,9 +3,9 @@
 //! The code is spelled out here, so that these tests owe nothing to a compiler.
 
 use affirm_backend::ir::{Arch, Module};
-use affirm_oracle::compare::{Failure, FailureKind, Oracle, Verdict};
+use affirm_oracle::compare::Oracle;
 use affirm_oracle::invocation::{Argument, Invocation, Limits};
-use affirm_oracle::observation::Reason;
+use affirm_oracle::verdict::{Failure, FailureKind, Reason, Verdict};
 use object::write::{Object, Relocation, StandardSection, Symbol, SymbolSection};
 use object::{Architecture, BinaryFormat, Endianness, RelocationFlags, SymbolFlags, SymbolKind, SymbolScope, elf};
 

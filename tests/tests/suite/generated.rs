@@ -4,15 +4,18 @@ use std::collections::BTreeSet;
 
 use affirm_backend::analysis::{Cfg, Dominators};
 use affirm_backend::ir::{self, Arch, Function, Op};
+use affirm_backend::verify_ir;
 use affirm_backend::{Compiler, llvm};
 use affirm_oracle::case::{Case, Flags};
-use affirm_oracle::compare::{Oracle, Verdict, check_rewrite};
+use affirm_oracle::compare::{Oracle, check_rewrite};
+use affirm_oracle::fault::{Fault, FaultKind};
 use affirm_oracle::fuzz_targets::{ra_roundtrip, read_ir, roundtrip_case, schedule};
-use affirm_oracle::generate::{self, Mix, Profile, seeded_bytes};
+use affirm_oracle::generate::{self, Mix, Profile};
 use affirm_oracle::interpret::interpret;
 use affirm_oracle::invocation::Limits;
-use affirm_oracle::judge::{Fault, FaultKind};
 use affirm_oracle::reduce::reduce;
+use affirm_oracle::scatter::seeded_bytes;
+use affirm_oracle::verdict::Verdict;
 use quickcheck::{Arbitrary, Gen, QuickCheck, TestResult, Testable};
 
 /// The first bytes of a seed's stream. Fewer bytes make a smaller case, which is how it shrinks.
@@ -69,7 +72,7 @@ fn ops(case: &Case) -> Vec<Op> {
 fn programs_are_valid_and_defined_on_every_input() {
     fn property(input: Input) -> bool {
         let Case { module, runs, .. } = input.case();
-        module.defined_functions().for_each(|(_, function)| ir::verify(function, &module).unwrap());
+        module.defined_functions().for_each(|(_, function)| verify_ir::verify(function, &module).unwrap());
         runs.iter().all(|run| interpret(&module, &run.invocation, Limits::default()).is_ok())
     }
     holds(1000, property as fn(_) -> _);

@@ -1,10 +1,11 @@
 //! What the interpreter knows, what it leaves open, and when it gives up.
 
 use affirm_backend::ir::{Arch, Module};
-use affirm_oracle::compare::{FailureKind, Verdict, check_rewrite};
+use affirm_oracle::compare::check_rewrite;
 use affirm_oracle::interpret::{Interpreter, interpret};
 use affirm_oracle::invocation::{Invocation, Limits};
-use affirm_oracle::observation::{Inconclusive, Observation, Reason};
+use affirm_oracle::observation::Observation;
+use affirm_oracle::verdict::{FailureKind, Inconclusive, Reason, Verdict};
 
 const PRELUDE: &str = r#"
 @g = internal global [4 x i32] [i32 1, i32 2, i32 3, i32 4], align 8

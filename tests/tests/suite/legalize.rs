@@ -7,11 +7,14 @@ use affirm_backend::analysis::Flow;
 use affirm_backend::ir::{self, Align, Arch, Definition, Module, Op};
 use affirm_backend::legalize::{Atomics, Indexing, Legalizer, Native, Stepping};
 use affirm_backend::llvm;
-use affirm_oracle::compare::{Verdict, check_rewrite};
+use affirm_backend::verify_ir;
+use affirm_oracle::compare::check_rewrite;
 use affirm_oracle::generate::{self, Mix};
 use affirm_oracle::interpret::Interpreter;
 use affirm_oracle::invocation::{Argument, Invocation, Limits};
 use affirm_oracle::observation::Ending;
+use affirm_oracle::scatter::{permute, seeded_bytes};
+use affirm_oracle::verdict::Verdict;
 use affirm_tests::contract::ensure_legal;
 use affirm_tests::corpus::Program;
 use anyhow::{Context, Result, bail, ensure};
@@ -64,7 +67,7 @@ fn legalized(module: &Module, native: &Native) -> Result<Module> {
     for (symbol, function) in module.defined_functions() {
         let name = &module.symbols[symbol].name;
         let function = legalizer.run(module, function, &flow_of(function), native);
-        ir::verify(function, module).with_context(|| format!("@{name}"))?;
+        verify_ir::verify(function, module).with_context(|| format!("@{name}"))?;
         ensure_legal(function, native).with_context(|| format!("@{name}"))?;
         legal.symbols[symbol].definition = Definition::Function(Box::new(function.clone()));
     }
@@ -77,9 +80,8 @@ fn generated_programs_do_the_same_once_legalised() -> Result<()> {
     let mut agreed = 0;
     for seed in 0..cases {
         let arch = Arch::ALL[seed as usize % Arch::ALL.len()];
-        let case = generate::case(&generate::seeded_bytes(seed), arch, &Mix::default());
-        let legal =
-            legalized(&case.module, &machine(arch, generate::mix(seed))).with_context(|| format!("seed {seed}"))?;
+        let case = generate::case(&seeded_bytes(seed), arch, &Mix::default());
+        let legal = legalized(&case.module, &machine(arch, permute(seed))).with_context(|| format!("seed {seed}"))?;
 
         match check_rewrite(&case.module, &legal, &case.invocations(), Limits::default()) {
             Verdict::Agreed => agreed += 1,

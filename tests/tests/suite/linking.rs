@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use affirm_backend::ir::Arch;
 use affirm_backend::{Compiler, Options, llvm};
-use affirm_oracle::compare::{Oracle, Verdict};
+use affirm_oracle::compare::Oracle;
 use affirm_oracle::invocation::Invocation;
+use affirm_oracle::verdict::Verdict;
 use affirm_tests::toolchain::{Toolchain, output};
 use anyhow::{Context, Result, ensure};
 use object::read::elf::{ElfFile32, ProgramHeader};

@@ -3,14 +3,14 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use affirm_backend::ir::Arch;
 use affirm_backend::llvm;
 use affirm_oracle::case::Case;
-use affirm_oracle::compare::{Oracle, Verdict};
+use affirm_oracle::compare::Oracle;
 use affirm_oracle::judge::Judge;
-use affirm_tests::toolchain::{Toolchain, output};
+use affirm_oracle::verdict::Verdict;
+use affirm_tests::toolchain::{Toolchain, llc_release, output};
 
 /// Each case in `tests/llvm-bugs`, with C's declaration of its function and what holds if the code is right.
 /// A name ends in 22 if llc 19 is right.
@@ -58,8 +58,8 @@ fn qemu_confirms_each_bug() {
         };
         fs::write(&object, Judge::default().compile(&case).unwrap()).unwrap();
         assert_eq!(is_right(), (true, true), "{name}, by the built-in compiler");
-        let mut llc = Command::new(if name.ends_with("-22") { "llc-22" } else { "llc-19" });
-        output(llc.args(["-filetype=obj", "-relocation-model=static", "-o"]).args([&object, &path])).unwrap();
+        let mut llc = llc_release(if name.ends_with("-22") { 22 } else { 19 }, "-O2");
+        output(llc.arg("-o").args([&object, &path])).unwrap();
         assert_eq!(is_right(), (false, false), "{name}, by llc");
     }
 }
@@ -73,7 +73,7 @@ fn right_code_that_affirm_would_not_write_agrees() {
         let text = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("cases/{name}.ll"))).unwrap();
         let case = Case::read(&text, Arch::Ppc32).unwrap();
         fs::write(&source, llvm::print(&case.module)).unwrap();
-        output(Command::new("llc-22").args(["-filetype=obj", "-o"]).args([&object, &source])).unwrap();
+        output(llc_release(22, "-O2").arg("-o").args([&object, &source])).unwrap();
         let verdict = Oracle::default().check(&case.module, &fs::read(&object).unwrap(), &case.invocations());
         assert_eq!(verdict, Verdict::Agreed, "{name}");
     }

@@ -16,6 +16,7 @@ mod hazards;
 mod ia32_calls;
 mod interop;
 mod interpreter;
+mod layers;
 mod legalize;
 mod linking;
 mod llvm_bugs;

@@ -5,16 +5,17 @@ use std::path::Path;
 use std::process::Command;
 
 use affirm_backend::ir::{Arch, Function, Module, Type};
-use affirm_oracle::compare::{Oracle, Verdict};
-use affirm_oracle::generate::mix;
+use affirm_oracle::compare::Oracle;
 use affirm_oracle::invocation::{Argument, Invocation};
+use affirm_oracle::scatter::permute;
+use affirm_oracle::verdict::Verdict;
 use affirm_tests::toolchain::{Toolchain, llc, output};
 
 const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/oracle/boundary.c");
 const INPUTS: usize = 16;
 
 fn argument(function: &Function, ty: Type, state: &mut u64) -> Argument {
-    *state = mix(*state + 1);
+    *state = permute(*state + 1);
     let number = f32::from(*state as i16) / 8.0;
     match ty {
         Type::Aggregate(id) => Argument::Members(

@@ -7,10 +7,12 @@ use std::fs;
 use affirm_backend::ir::{Arch, Block, Definition, Initializer, Linkage, Module, Op, Type};
 use affirm_backend::profile::{self, Profile, Unprofiled};
 use affirm_backend::{Compiler, Options, llvm};
-use affirm_oracle::compare::{Oracle, Verdict};
-use affirm_oracle::generate::{self, Mix, seeded_bytes};
+use affirm_oracle::compare::Oracle;
+use affirm_oracle::generate::{self, Mix};
 use affirm_oracle::interpret::{Interpreter, interpret};
 use affirm_oracle::invocation::{Invocation, Limits};
+use affirm_oracle::scatter::seeded_bytes;
+use affirm_oracle::verdict::Verdict;
 use affirm_tests::toolchain::{Toolchain, output};
 use anyhow::Result;
 

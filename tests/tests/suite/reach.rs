@@ -4,8 +4,9 @@ use std::fmt::Write;
 
 use affirm_backend::ir::Arch;
 use affirm_backend::{Compiler, Options, Statistics, llvm, target};
-use affirm_oracle::compare::{Oracle, Verdict};
+use affirm_oracle::compare::Oracle;
 use affirm_oracle::invocation::{Argument, Invocation};
+use affirm_oracle::verdict::Verdict;
 
 /// Compiles `text`, requires that its function `f` agrees with the interpreter under Unicorn, and says what it took.
 fn run(arch: Arch, options: &Options, text: &str) -> Statistics {

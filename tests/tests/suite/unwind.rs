@@ -8,8 +8,10 @@ use affirm_backend::ir::{Arch, Definition};
 use affirm_backend::machine::{Function, Isa};
 use affirm_backend::{Compiler, Error, Observer, Options, llvm};
 use affirm_oracle::case::Case;
-use affirm_oracle::compare::{FailureKind, Oracle, Verdict};
-use affirm_oracle::generate::{self, Mix, seeded_bytes};
+use affirm_oracle::compare::Oracle;
+use affirm_oracle::generate::{self, Mix};
+use affirm_oracle::scatter::seeded_bytes;
+use affirm_oracle::verdict::{FailureKind, Verdict};
 use affirm_tests::toolchain::files_in;
 use object::{Object, ObjectSection};
 

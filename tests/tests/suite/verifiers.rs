@@ -6,8 +6,9 @@ mod rules;
 
 use affirm_backend::ir::Arch;
 use affirm_backend::{Verify, llvm};
-use affirm_oracle::compare::{FailureKind, Oracle, Verdict};
+use affirm_oracle::compare::Oracle;
 use affirm_oracle::invocation::{Argument, Invocation};
+use affirm_oracle::verdict::{FailureKind, Verdict};
 
 use code::{Corruption, compile, program};
 

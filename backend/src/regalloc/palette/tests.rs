@@ -31,7 +31,7 @@ fn counts_are_exact(arch: Arch, excluded: &[u8], blocked: &[u8]) {
         for singles in 0..13 {
             let (counts, fits) = (Counts([doubles, singles, 0, 0]), room >= Some(singles));
             let holds = |(shares, room): (Counts, u32)| shares.zip(counts, |a, b| a * b).0.iter().sum::<u32>() <= room;
-            assert_eq!(palette.excess(counts, blocked).is_empty(), fits, "{arch}: {counts:?}");
+            assert_eq!(palette.beside(blocked, counts).excess(counts).is_empty(), fits, "{arch}: {counts:?}");
             assert_eq!(palette.limits(blocked).into_iter().all(holds), fits, "{arch}: {counts:?}");
         }
     }

@@ -9,9 +9,12 @@ use crate::machine::{Bytes, Effects, Function, InstId, Isa, Opcode, Operand};
 const DIVISION_WINDOW: usize = 16;
 
 pub(super) fn polish(isa: &Isa, function: &mut Function) {
+    let divisions = function.insts.values().filter(|inst| matches!(inst.opcode, DIV | DIVU)).count();
     for index in 0..function.layout.len() {
         let block = function.layout[index];
-        share_divisions(isa, function, block);
+        if divisions > 1 {
+            share_divisions(isa, function, block);
+        }
         step_before_access(isa, function, block);
     }
 }

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use affirm_backend::command::complain;
 use affirm_backend::ir::Arch;
 use affirm_oracle::case::{self, Case, Flags};
-use affirm_oracle::judge::{Fault, Outcome};
+use affirm_oracle::fault::Fault;
+use affirm_oracle::judge::Outcome;
 use affirm_oracle::worker::Worker;
 
 use crate::{Source, Status, Subject, distinct, say};

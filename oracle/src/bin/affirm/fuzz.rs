@@ -8,9 +8,10 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use affirm_backend::ir::Arch;
-use affirm_oracle::campaign::{Campaign, save};
+use affirm_oracle::campaign::Campaign;
 use affirm_oracle::case::Flags;
 use affirm_oracle::generate::sweep;
+use affirm_oracle::save::save;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::report::conclude;

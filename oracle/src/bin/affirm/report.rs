@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use affirm_oracle::campaign::{Report, Tally, save};
+use affirm_oracle::campaign::{Report, Tally};
 use affirm_oracle::reach::{EVENTS, Reach};
+use affirm_oracle::save::save;
 
 use crate::{Status, read_bytes, say};
 

@@ -28,6 +28,8 @@ const VARIANTS: [&str; 9] = [
 /// How many compilations the library's time is the median of.
 const LIBRARY_RUNS: usize = 2001;
 const CAMPAIGN_CASES: u32 = 20_000;
+/// How many cases are drawn, of which those that fail are reduced.
+const REDUCED_SEEDS: u32 = 16;
 
 /// Twenty instructions, with a loop, memory and a call.
 const SMALL_FUNCTION: &str = "
@@ -63,6 +65,7 @@ pub fn measure(affirmc: &Path, targets: &[Arch], runs: u32, work: &Path) -> Resu
         options(affirmc, arch, runs, work)?;
         other_input(affirmc, arch, runs, work)?;
         oracle(&affirmc.with_file_name("affirm"), arch, work)?;
+        reduction(affirmc, arch, work)?;
     }
     campaign(&affirmc.with_file_name("affirm"), work)
 }
@@ -118,6 +121,29 @@ fn oracle(affirm: &Path, arch: Arch, work: &Path) -> Result<()> {
     let time = |words: &[&str]| Cost::of(Command::new(affirm).args(words).arg(&module)).map(|cost| cost.wall_seconds);
     let (interpreted, emulated, checked) = (time(&["run"])?, time(&["run", &target])?, time(&["check"])?);
     println!("{:16} seconds for lz4:  run {interpreted:.2}  run --target {emulated:.2}  check {checked:.2}", "");
+    Ok(())
+}
+
+/// Times the reduction of generated cases for a compiler that takes `xor` for `or`, which starts once for each attempt.
+fn reduction(affirmc: &Path, arch: Arch, work: &Path) -> Result<()> {
+    let (affirm, case) = (affirmc.with_file_name("affirm"), work.join("case.ll"));
+    let compiler = r#"--compiler=sed -i 's/= xor /= or /' {in} && "$AFFIRMC" -j1 {in} -o {out}"#;
+    let command = |verb: &str| {
+        let mut command = Command::new(&affirm);
+        command.env("AFFIRMC", affirmc).args([verb, compiler]).arg(&case);
+        command
+    };
+    let mut seconds = Vec::new();
+    for seed in 0..REDUCED_SEEDS {
+        let words = ["gen".into(), format!("--seed={seed}"), format!("--target={arch}")];
+        fs::write(&case, output(Command::new(&affirm).args(words))?)?;
+        if command("check").output()?.status.code() == Some(1) {
+            seconds.push(Cost::of(command("reduce").arg("-o").arg(work.join("reduced.ll")))?.wall_seconds);
+        }
+    }
+    seconds.sort_by(f64::total_cmp);
+    let median = seconds.get(seconds.len() / 2).context("no case has failed")?;
+    println!("{:16} seconds to reduce a case:  {median:.2}, the median of {}", "", seconds.len());
     Ok(())
 }
 

@@ -10,11 +10,14 @@ use std::time::Duration;
 use affirm_backend::ir::Arch;
 use affirm_backend::{Compiler, Error, Options, Verify};
 use affirm_oracle::case::{Case, Flags};
-use affirm_oracle::compare::{Oracle, Verdict};
-use affirm_oracle::generate::{self, Mix};
+use affirm_oracle::compare::Oracle;
+use affirm_oracle::fault::Fault;
+use affirm_oracle::generate::Mix;
 use affirm_oracle::invocation::Limits;
-use affirm_oracle::judge::{Fault, Outcome};
+use affirm_oracle::judge::Outcome;
 use affirm_oracle::reduce::reduce;
+use affirm_oracle::scatter::permute;
+use affirm_oracle::verdict::Verdict;
 use anyhow::{Result, ensure};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
@@ -123,7 +126,7 @@ fn compile(case: &Case, verify: Verify, saboteur: Saboteur<'_>) -> (Option<Resul
 
 /// The kinds of fault take turns. Each draws cases, on the targets in turn, until one has a place for it.
 fn trial(seed: u64, number: usize) -> Trial {
-    let mut dice = Dice(generate::mix(seed) ^ number as u64);
+    let mut dice = Dice(permute(seed) ^ number as u64);
     let mix = Mix { flags: Some(Flags::default()), ..Mix::default() };
     let (stage, kind) = FAULTS[number % FAULTS.len()];
     let arch = Arch::ALL[number / FAULTS.len() % Arch::ALL.len()];

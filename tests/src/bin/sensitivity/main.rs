@@ -6,7 +6,7 @@ mod mutants;
 
 use std::process::ExitCode;
 
-use affirm_oracle::generate::mix;
+use affirm_oracle::scatter::permute;
 use clap::Parser;
 
 /// Measures how much the verifiers and the oracle notice
@@ -27,7 +27,7 @@ struct Dice(u64);
 
 impl Dice {
     fn next(&mut self) -> u64 {
-        self.0 = mix(self.0.wrapping_add(0x9e37_79b9_7f4a_7c15));
+        self.0 = permute(self.0.wrapping_add(0x9e37_79b9_7f4a_7c15));
         self.0
     }
 

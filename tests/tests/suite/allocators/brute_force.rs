@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use affirm_backend::ir::{Arch, Block};
 use affirm_backend::machine::{Effects, Function, InstId, Isa, Operand, VReg};
 use affirm_backend::{Compiler, Observer, Options, Spill, llvm};
-use affirm_oracle::generate::seeded_bytes;
+use affirm_oracle::scatter::seeded_bytes;
 
 const REGISTERS: u32 = 3;
 const VALUES: usize = 5;

@@ -9,8 +9,9 @@ use affirm_backend::ir::Arch;
 use affirm_backend::regalloc::{Allocate, Allocation, Move, Place, Task};
 use affirm_backend::regs::Reg;
 use affirm_backend::{Compiler, Error, Options, Verify, llvm};
-use affirm_oracle::compare::{Oracle, Verdict};
-use affirm_oracle::generate::seeded_bytes;
+use affirm_oracle::compare::Oracle;
+use affirm_oracle::scatter::seeded_bytes;
+use affirm_oracle::verdict::Verdict;
 
 use super::{cases, run};
 use outside::Regalloc2;

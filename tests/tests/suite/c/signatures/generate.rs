@@ -1,7 +1,7 @@
 //! Writes C functions with random signatures, and their callers. Both check every scalar that they receive.
 
 use affirm_backend::ir::Arch;
-use affirm_oracle::generate::mix;
+use affirm_oracle::scatter::permute;
 
 const INTEGERS: [(&str, usize); 7] = [
     ("signed char", 8),
@@ -64,7 +64,7 @@ struct Generator {
 impl Generator {
     fn word(&mut self) -> u64 {
         self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        mix(self.state)
+        permute(self.state)
     }
 
     fn below(&mut self, count: usize) -> usize {
@@ -243,7 +243,7 @@ impl Generator {
 
 /// A C file of `count` signatures.
 pub fn file(seed: u64, count: usize, arch: Arch) -> String {
-    let mut generator = Generator { state: mix(seed), text: include_str!("prelude.c").into(), types: 0, arch };
+    let mut generator = Generator { state: permute(seed), text: include_str!("prelude.c").into(), types: 0, arch };
     (0..count).for_each(|n| generator.signature(n));
     let tests: String = (0..count).map(|n| format!("TEST({n}) ")).collect();
     generator.text + &format!("#ifdef MAIN\nvoid (*const tests[][2])(void) = {{{tests}{{0}}}};\n#endif\n")

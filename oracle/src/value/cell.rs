@@ -7,7 +7,7 @@ use affirm_backend::ir::{Function, Type};
 use smallvec::SmallVec;
 
 use crate::invocation::Argument;
-use crate::observation::{Outcome, Reason};
+use crate::verdict::{Outcome, Reason};
 
 /// What a 32-bit word stands for, beyond its bits: a constant below, the number of the object whose address it
 /// holds, or minus that number for the address negated.
@@ -86,7 +86,7 @@ impl Cell {
     }
 
     #[cold]
-    pub fn unusable(self, role: &str) -> Box<crate::observation::Inconclusive> {
+    pub fn unusable(self, role: &str) -> Box<crate::verdict::Inconclusive> {
         if self.is_poison() {
             Reason::UndefinedBehaviour.because(format!("{role} is poison"))
         } else {

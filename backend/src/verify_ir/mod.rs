@@ -17,9 +17,9 @@ mod typing;
 
 use cranelift_entity::EntityRef;
 
-use super::{Block, Function, Inst, Module, Op, Position, SymbolData, Type, Value};
 use crate::Error;
 use crate::analysis::{Flow, Scope, refill};
+use crate::ir::{Block, Function, Inst, Module, Op, Position, SymbolData, Type, Value};
 
 /// A broken rule of the IR.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

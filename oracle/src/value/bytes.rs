@@ -7,7 +7,7 @@ use affirm_backend::ir::Type;
 use super::arithmetic::check_width;
 use super::cell::{Cell, Cells, Origin, PLAIN, POISON, cell_widths, lane_cells, lane_count, low_bits, poison_cells};
 use super::integer::{Int, Wide};
-use crate::observation::Outcome;
+use crate::verdict::Outcome;
 
 /// The origin of the word that a byte was stored from, times four, plus the byte's place in that word.
 type Tag = i32;

@@ -5,7 +5,7 @@ use affirm_backend::ir::{Op, Type};
 use super::cell::{Cell, Cells, low_bits, one_cell, poison_cells};
 use super::integer::{self, Int, Wide};
 use super::{extended, float};
-use crate::observation::{Outcome, Reason};
+use crate::verdict::{Outcome, Reason};
 
 /// Computes an integer operation of at most 64 bits whose operands are not poison.
 #[inline(always)]

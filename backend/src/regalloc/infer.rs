@@ -20,7 +20,7 @@ type Demands = FxHashMap<Location, VReg>;
 /// Sets the claims, and gives each move the name and class of the value that it carries.
 /// Phis and jumps still have their operands, and
 /// `in_slots` has the values of the operands that are read from slots, by their places in [`Function::operands`].
-pub(crate) fn infer_claims(function: &mut Function, in_slots: &FxHashMap<usize, VReg>) {
+pub fn infer_claims(function: &mut Function, in_slots: &FxHashMap<usize, VReg>) {
     let mut cfg = Cfg::default();
     cfg.compute(function.blocks().len(), |block| &function.successors[block]);
     let mut at_entry = vec![Demands::default(); function.blocks().len()];

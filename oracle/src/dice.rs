@@ -7,13 +7,13 @@ use arbitrary::Unstructured;
 use affirm_backend::ir::Type;
 
 use crate::host::widen;
-use crate::interpret::cell::wide_bits;
+use crate::value::cell::wide_bits;
 
 /// The widths of the immediate and offset fields of every target.
 const FIELD_BITS: [u32; 12] = [3, 5, 7, 8, 8, 10, 12, 12, 15, 15, 16, 16];
 
 /// Floats at which conversions round, saturate or change method.
-pub(super) const FLOAT_EDGES: [f64; 14] = [
+pub const FLOAT_EDGES: [f64; 14] = [
     0.5,
     1.5,
     2.5,
@@ -147,12 +147,12 @@ impl Dice<'_> {
 }
 
 /// A mask of the low `count` bits.
-pub(super) fn ones(count: u32) -> u128 {
+pub fn ones(count: u32) -> u128 {
     u128::MAX.checked_shr(128 - count).unwrap_or(0)
 }
 
 /// The bits of the float nearest to `value`.
-pub(super) fn float_bits(ty: Type, value: f64) -> u128 {
+pub fn float_bits(ty: Type, value: f64) -> u128 {
     match ty {
         Type::F32 => (value as f32).to_bits().into(),
         Type::F80 => wide_bits(&widen(ty, value)),

@@ -9,7 +9,7 @@ use smallvec::smallvec;
 
 use super::cell::{Cell, Cells, NAN, known_cells, poison_cells, unknown_cells, wide_bits};
 use super::float;
-use crate::observation::{Outcome, Reason};
+use crate::verdict::{Outcome, Reason};
 
 /// Computes `op`, whose result has type `ty` and whose first operand has type `from`. No operand is poison.
 pub fn evaluate(op: Op, ty: Type, from: Type, operands: &[&[Cell]]) -> Outcome<Cells> {

@@ -7,7 +7,7 @@ use affirm_backend::ir::{BinaryOp, CastOp, Extension, Flags, IntCond, Op, Overfl
 use num_traits::{PrimInt, WrappingAdd, WrappingMul, WrappingSub};
 
 use super::cell::{Cell, Cells};
-use crate::observation::{Outcome, Reason};
+use crate::verdict::{Outcome, Reason};
 
 /// Holds the widest integers that the interpreter computes with.
 pub type Wide = bnum::BUint<16>;
