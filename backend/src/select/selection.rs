@@ -207,7 +207,7 @@ impl<'a> Selection<'a> {
     /// Gives a value its first machine value, and one more for each further part.
     fn name(&mut self, value: Value) -> VReg {
         let ir::Inst { op, ty, .. } = self.ir[value];
-        let (classes, first) = (self.isa.classes, self.function.vregs.next_key());
+        let classes = self.isa.classes;
         let vreg = match op {
             Op::Const(bits) => self.constant(classes.of(ty), Constant::Bits(bits)),
             Op::Undef | Op::Poison => self.constant(classes.of(ty), Constant::Undefined),
@@ -230,7 +230,7 @@ impl<'a> Selection<'a> {
             _ => match (!matches!(op, Op::Param(_))).then(|| self.constant_address(value)).flatten() {
                 Some(address) => self.constant(classes.word, address),
                 None => {
-                    let ir = self.ir;
+                    let (ir, first) = (self.ir, self.function.vregs.next_key());
                     ir.for_each_part(ty, &mut |part| _ = self.temporary(classes.of(part)));
                     first
                 }
