@@ -5,7 +5,7 @@ mod noise;
 mod rules;
 
 use affirm_backend::ir::Arch;
-use affirm_backend::{Verify, llvm};
+use affirm_backend::{Compiler, Options, Verify, llvm};
 use affirm_oracle::compare::Oracle;
 use affirm_oracle::invocation::{Argument, Invocation};
 use affirm_oracle::verdict::{FailureKind, Verdict};
@@ -31,6 +31,20 @@ fn warn_reports_the_violation_and_gives_the_same_output_as_off() {
         assert_eq!(warn.warnings.iter().map(|it| it.rule).collect::<Vec<_>>(), ["frame/preserved-register"]);
         assert_eq!(off.warnings, []);
         assert_eq!(warn.bytes, off.bytes);
+    }
+}
+
+#[test]
+fn an_instruction_of_another_size_than_was_laid_out_is_refused_whatever_the_setting() {
+    let lengthen_last: Corruption = |code| {
+        let last = code.function.emitted(*code.function.layout.last()?).last()?;
+        code.function[last].size += 4;
+        Some(())
+    };
+    for (arch, verify) in Arch::ALL.into_iter().flat_map(|arch| [(arch, Verify::Assert), (arch, Verify::Off)]) {
+        let module = llvm::read("define void @f() { ret void }", Some(arch)).unwrap();
+        let error = compile(&module, verify, "final", lengthen_last).unwrap().unwrap_err().to_string();
+        assert!(error.contains("rule `final/"), "{arch}: {error}");
     }
 }
 
@@ -70,5 +84,31 @@ fn the_oracle_catches_a_wrong_opcode() {
 fn the_oracle_catches_an_unrestored_callee_saved_register() {
     for arch in Arch::ALL {
         assert_eq!(oracle_finds(arch, "frame", rules::spoil_callee_saved), Some(FailureKind::CalleeSaved), "{arch}");
+    }
+}
+
+#[test]
+fn the_oracle_catches_a_store_to_code_or_constants_and_a_jump_into_data() {
+    let module = |arch, body: &str| {
+        let text = format!(
+            "@variable = global [2 x i32] zeroinitializer\n@constant = constant ptr @variable
+            define void @f() {{\n%data = load volatile ptr, ptr @constant\n{body}\nret void\n}}"
+        );
+        llvm::read(&text, Some(arch)).unwrap()
+    };
+    let wrong = ["store i32 7, ptr @constant", "store i32 0, ptr @f", "store i32 0, ptr null", "call void %data()"];
+    let mut oracle = Oracle::default();
+    for arch in Arch::ALL {
+        let (right, compiler) = (module(arch, ""), Compiler::new(arch, &Options::default()).unwrap());
+        let calls = [Invocation { function: right.find("f").unwrap(), arguments: Vec::new() }];
+        let mut check = |body| oracle.check(&right, &compiler.object(&module(arch, body)).unwrap().bytes, &calls);
+        for body in wrong {
+            assert_eq!(check(""), Verdict::Agreed, "{arch}");
+            let verdict = check(body);
+            assert!(
+                matches!(&verdict, Verdict::Failed(it) if it.kind == FailureKind::Crash),
+                "{arch}: {body}: {verdict}"
+            );
+        }
     }
 }

@@ -35,6 +35,7 @@ pub struct Filler {
     blocks: Vec<Entrance>,
     /// The branches and jumps to blocks whose slots hold a no-op so far, with their places in the layout and no-ops.
     open: Vec<(usize, InstId, InstId)>,
+    /// Those of them that are filled last, while they are set apart.
     awaiting: Vec<(usize, InstId, InstId)>,
     layout: Vec<Block>,
 }
