@@ -279,8 +279,10 @@ impl Printer<'_> {
         [start, &function.text, end].into_iter().for_each(|text| self.lines(text));
         self.lines(&self.format.function_suffix.replace("{name}", &name));
         line!(self, "\t.size {name}, .-{name}");
-        for (label, &block) in function.data.labels.iter().enumerate() {
-            line!(self, "\t.set {}, {}", names.referent(Referent::Label(Label::new(label))), names.block(block));
+        for label in (0..function.data.labels.len()).map(Label::new) {
+            let (block, beyond) = function.data.place(label);
+            let beyond = if beyond == 0 { String::new() } else { format!("+{beyond}") };
+            line!(self, "\t.set {}, {}{beyond}", names.referent(Referent::Label(label)), names.block(block));
         }
     }
 

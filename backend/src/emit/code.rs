@@ -138,6 +138,14 @@ pub struct FunctionData {
     pub annotations: Annotations,
 }
 
+impl FunctionData {
+    /// A label's address, as a block and the bytes from there. The entry's labels differ by their numbers.
+    pub fn place(&self, label: Label) -> (Block, u32) {
+        let block = self.labels[label.as_u32() as usize];
+        (block, if block == Block::ENTRY { label.as_u32() } else { 0 })
+    }
+}
+
 /// A function as bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EncodedFunction {

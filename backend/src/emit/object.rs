@@ -178,7 +178,8 @@ impl<'a> Writer<'a> {
     /// A label's offset in its section.
     fn label_offset(&self, position: usize, label: Label) -> u32 {
         let function = &self.functions[position];
-        self.anchors[position].offset + function.block_offsets[function.data.labels[label.index()].index()]
+        let (block, beyond) = function.data.place(label);
+        self.anchors[position].offset + function.block_offsets[block.index()] + beyond
     }
 
     fn entry(&mut self, position: usize, referent: Referent) -> Result<Entry, Error> {

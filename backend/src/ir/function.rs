@@ -145,7 +145,8 @@ pub struct Function {
     pub aggregates: PrimaryMap<AggregateId, Aggregate>,
     /// The signatures of its calls.
     pub signatures: PrimaryMap<SignatureId, Signature>,
-    /// The blocks whose address is taken.
+    /// The blocks whose address is taken. Only legal IR has labels of the entry: nothing jumps to those, and each has an
+    /// address of its own.
     pub labels: PrimaryMap<Label, Block>,
     /// For each jump table and index, a position in the jumping block's successors.
     pub tables: PrimaryMap<TableId, Vec<u32>>,

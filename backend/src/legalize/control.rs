@@ -141,8 +141,11 @@ impl Walk<'_> {
     }
 
     /// A label leads to one block, so only one jump can reach it over an edge of its own. Jumps with the same targets
-    /// share that one; any others compare the address with each of their labels.
+    /// share that one; otherwise each compares the address with its labels.
     fn indirect_jump(&mut self, block: Block, address: Value) {
+        if self.survey.compares_labels() {
+            return self.compare_labels(address, self.survey.cfg.successors(block)[0]);
+        }
         let successors = match &self.control.dispatch {
             Some((_, successors)) if self.survey.shares_dispatch => successors,
             _ => self.survey.cfg.successors(block),
@@ -165,10 +168,8 @@ impl Walk<'_> {
                 }
                 self.dispatch(block, phis.next().expect("the address comes last"), &targets);
             }
-        } else if existing.is_none() {
-            self.dispatch(block, address, &targets);
         } else {
-            self.compare_labels(address, targets[0].block);
+            self.dispatch(block, address, &targets);
         }
     }
 
@@ -199,7 +200,9 @@ impl Walk<'_> {
         }
     }
 
+    /// Blocks may vanish or be merged, and so get one address. The labels move to the entry, where each has its own.
     fn compare_labels(&mut self, address: Value, last: Block) {
+        self.draft.labels.values_mut().for_each(|block| *block = Block::ENTRY);
         let edges = self.input.labels.iter().filter_map(|(label, &block)| Some((label, self.edge_to(block)?)));
         let edges: Vec<(Label, Target)> = edges.filter(|edge| edge.1.block != last).collect();
         for (index, &(label, target)) in edges.iter().enumerate() {

@@ -78,6 +78,11 @@ impl Survey {
         self.shares_dispatch = self.indirect_jumps.len() > 1 && self.indirect_jumps.windows(2).all(agree);
     }
 
+    /// Whether there are several indirect jumps that differ in their targets.
+    pub fn compares_labels(&self) -> bool {
+        self.indirect_jumps.len() > 1 && !self.shares_dispatch
+    }
+
     #[inline]
     pub fn usage(&self, value: Value) -> Usage {
         self.usage[value.index()]

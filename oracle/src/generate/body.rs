@@ -346,6 +346,7 @@ impl<'p, 'd> Body<'p, 'd> {
                 self.walk(ty);
             }
             Statement::Tangle if may_repeat => self.tangle(),
+            Statement::TwinGotos => self.twin_gotos(),
             _ => self.arithmetic(),
         }
     }

@@ -1,17 +1,16 @@
 //! Control flow. Every cycle counts something down, so every function terminates.
 
-use affirm_backend::ir::{Access, Align, BinaryOp, Block, IntCond, Intrinsic, Op, Place, Span, Type, Value};
+use affirm_backend::ir::{Access, Align, BinaryOp, Block, IntCond, Intrinsic, Op, Span, Type, Value};
 use smallvec::SmallVec;
 
 use super::body::{Body, Scope};
 use super::memory::{Content, POINTEE};
-use super::profile::Profile;
 use crate::dice::ones;
 
 /// A block with phis, to which edges are still being added.
 pub(super) struct Join {
-    block: Block,
-    phis: SmallVec<[Value; 8]>,
+    pub block: Block,
+    pub phis: SmallVec<[Value; 8]>,
     /// How many of the first phis steer a loop, and take only the values that are given for them.
     steering: usize,
     predecessors: SmallVec<[Block; 4]>,
@@ -21,21 +20,21 @@ pub(super) struct Join {
 
 impl Body<'_, '_> {
     /// A new block with phis of the `steering` types, and some more.
-    fn join(&mut self, steering: &[Type]) -> Join {
+    pub fn join(&mut self, steering: &[Type]) -> Join {
         let carried = self.dice.within(self.program.recipe.carried.clone());
         let types: SmallVec<[Type; 8]> =
             steering.iter().copied().chain((0..carried).map(|_| self.any_type())).collect();
         self.join_of(&types, steering.len())
     }
 
-    fn join_of(&mut self, types: &[Type], steering: usize) -> Join {
+    pub fn join_of(&mut self, types: &[Type], steering: usize) -> Join {
         let block = self.function.add_block();
         let phis = types.iter().map(|&ty| self.function.append(block, Op::Phi(Span::default()), ty, &[])).collect();
         Join { block, phis, steering, predecessors: SmallVec::new(), arguments: Vec::new() }
     }
 
     /// Chooses what the current block brings to a join.
-    fn edge(&mut self, join: &mut Join, steering: &[Value]) -> Block {
+    pub fn edge(&mut self, join: &mut Join, steering: &[Value]) -> Block {
         if !join.predecessors.contains(&self.block) {
             join.predecessors.push(self.block);
             join.arguments.extend(steering);
@@ -49,13 +48,13 @@ impl Body<'_, '_> {
     }
 
     /// Goes on in a join's block, with its phis in scope.
-    fn enter(&mut self, join: &Join) {
+    pub fn enter(&mut self, join: &Join) {
         self.block = join.block;
         join.phis[join.steering..].iter().for_each(|&phi| self.offer(phi));
     }
 
     /// Completes the phis of a join that gets no more edges.
-    fn seal(&mut self, join: &Join) {
+    pub fn seal(&mut self, join: &Join) {
         for (index, &phi) in join.phis.iter().enumerate() {
             let arguments = join.arguments[index..].iter().step_by(join.phis.len());
             let incoming: SmallVec<[_; 4]> = join.predecessors.iter().copied().zip(arguments.copied()).collect();
@@ -72,7 +71,7 @@ impl Body<'_, '_> {
     }
 
     /// Chooses what the current block brings to the enclosing exit of that index.
-    fn exit_edge(&mut self, index: usize) -> Block {
+    pub fn exit_edge(&mut self, index: usize) -> Block {
         let mut exit = self.exits.remove(index);
         let block = self.edge(&mut exit, &[]);
         self.exits.insert(index, exit);
@@ -80,14 +79,14 @@ impl Body<'_, '_> {
     }
 
     /// Starts a statement whose paths meet again, and gives the index of its exit.
-    fn open(&mut self) -> usize {
+    pub fn open(&mut self) -> usize {
         let exit = self.join(&[]);
         self.exits.push(exit);
         self.exits.len() - 1
     }
 
     /// Goes on where the paths of the innermost statement meet.
-    fn close(&mut self, scope: Scope) {
+    pub fn close(&mut self, scope: Scope) {
         let exit = self.exits.pop().expect("a statement is open");
         self.forget(scope);
         self.seal(&exit);
@@ -185,7 +184,7 @@ impl Body<'_, '_> {
     }
 
     /// Ends the block with a switch whose default is the first of `targets`, each of which is a successor.
-    fn switch_among(&mut self, targets: &[Block]) {
+    pub fn switch_among(&mut self, targets: &[Block]) {
         let (value, mut cases) = self.switch_cases();
         let mut spare = (0..).filter(|case| !cases.contains(case)).take(targets.len()).collect::<Vec<_>>();
         spare.truncate(targets.len().saturating_sub(cases.len()));
@@ -323,69 +322,5 @@ impl Body<'_, '_> {
             let next = early.unwrap_or_else(|| step(body));
             (next, body.compare(Op::ICmp(order), next, last))
         });
-    }
-
-    /// A random graph, often irreducible. Each node spends fuel, and with none left leads out.
-    pub fn tangle(&mut self) {
-        let (exit, fuel) = (self.open(), self.dice.within(2..=6));
-        let mut nodes = vec![self.join(&[Type::I32])];
-        let types: Vec<_> = nodes[0].phis.iter().map(|&phi| self.ty(phi)).collect();
-        nodes.extend((0..self.dice.within(1..=3)).map(|_| self.join_of(&types, 1)));
-        let first_fuel = self.word(fuel);
-        self.scatter(&mut nodes, 0, first_fuel);
-        let scope = self.scope();
-        self.repeats *= fuel;
-        for index in 0..nodes.len() {
-            self.enter(&nodes[index]);
-            self.nested();
-            let fuel = self.immediate(BinaryOp::Sub, nodes[index].phis[0], 1u32);
-            let again = self.compare_with(IntCond::Sgt, fuel, 0);
-            let (next, way_out) = ((index + 1) % nodes.len(), self.exit_edge(exit));
-            let dispatch = self.dice.one_in(2).then(|| self.function.add_block());
-            let onward = dispatch.unwrap_or_else(|| self.edge(&mut nodes[next], &[fuel]));
-            self.settle(scope);
-            self.terminate(Op::Branch, &[again], &[onward, way_out]);
-            if let Some(dispatch) = dispatch {
-                self.block = dispatch;
-                self.scatter(&mut nodes, next, fuel);
-            }
-            self.forget(scope);
-        }
-        self.repeats /= fuel;
-        nodes.iter().for_each(|node| self.seal(node));
-        self.close(scope);
-    }
-
-    /// Ends the block with edges to the node `next` and some others.
-    fn scatter(&mut self, nodes: &mut [Join], next: usize, fuel: Value) {
-        let count = self.dice.pick(&[2, 2, 4]);
-        let mut targets = vec![self.edge(&mut nodes[next], &[fuel])];
-        while targets.len() < count {
-            let other = self.dice.index(nodes.len());
-            targets.push(self.edge(&mut nodes[other], &[fuel]));
-        }
-        if self.program.recipe.profile == Profile::ComputedGoto && !self.dice.one_in(4) {
-            self.computed_goto(&targets);
-        } else if count == 2 {
-            let condition = self.condition();
-            self.terminate(Op::Branch, &[condition], &targets);
-        } else {
-            self.switch_among(&targets);
-        }
-    }
-
-    fn computed_goto(&mut self, targets: &[Block]) {
-        let labels = &mut self.function.labels;
-        let label = |&block| labels.keys().find(|&label| labels[label] == block).unwrap_or_else(|| labels.push(block));
-        let labels: Vec<_> = targets.iter().map(label).collect();
-        let address = if let [first, second] = labels[..] {
-            let [first, second] = [first, second].map(|label| self.make(Op::LabelAddress(label), Type::Ptr, &[]));
-            let condition = self.condition();
-            self.select(condition, first, second)
-        } else {
-            let places: Vec<_> = labels.iter().map(|&label| (Place::Label(self.symbol, label), 0)).collect();
-            self.table_lookup(&places)
-        };
-        self.terminate(Op::IndirectJump, &[address], targets);
     }
 }

@@ -10,6 +10,7 @@ mod atomics;
 mod body;
 mod calls;
 mod control;
+mod gotos;
 mod idioms;
 mod kernels;
 mod linking;

@@ -102,6 +102,7 @@ pub(super) enum Statement {
     Walk,
     Switch,
     Tangle,
+    TwinGotos,
     Leave,
     Pressure,
     Members,
@@ -214,7 +215,7 @@ impl Profile {
             Profile::Vectors | Profile::Aggregates => &[(Members, 50), (Call, 5), (Local, 4)],
             Profile::DynamicStack => &[(DynamicLocal, 14), (Local, 14), (Call, 14), (Pressure, 5), (Load, 10)],
             Profile::Atomics => &[(Atomic, 50), (Local, 4), (Pressure, 4)],
-            Profile::ComputedGoto => &[(Tangle, 25)],
+            Profile::ComputedGoto => &[(Tangle, 25), (TwinGotos, 8)],
             Profile::Kernels => &[(Kernel, 1)],
             Profile::Thunks => &[(HandOver, 100), (Call, 5)],
         }

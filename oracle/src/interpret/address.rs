@@ -19,9 +19,7 @@ const ALIGNMENT_BITS: u64 = 0xffff;
 /// Computes an operation whose result and operands fit in a cell each.
 pub fn evaluate(memory: &Memory, op: Op, ty: Type, from: Type, operands: [Cell; 3]) -> Outcome<Cell> {
     let [a, b, _] = operands;
-    let is_label = |word| {
-        memory.object(word).is_some_and(|object| matches!(object.kind, Kind::Label(..)) && object.address == word)
-    };
+    let is_tag = |word| memory.object(word).is_some_and(|object| object.kind == Kind::Tag && object.address == word);
     let tracked = match (op, from.bits()) {
         _ if a.is_poison() || b.is_poison() || from.is_float() || ty.is_float() => None,
         (Op::Cast(CastOp::PtrToInt | CastOp::IntToPtr, _), _) => Some(a.truncated(ty.bits())),
@@ -38,8 +36,7 @@ pub fn evaluate(memory: &Memory, op: Op, ty: Type, from: Type, operands: [Cell; 
         (Op::Binary(op @ (BinaryOp::UMin | BinaryOp::UMax), _), 32) => {
             compare(memory, IntCond::Ult, a, b).map(|is_less| if is_less == (op == BinaryOp::UMin) { a } else { b })
         }
-        // Legal IR dispatches by comparing labels, which is right even where a compiler gives two the same address.
-        (Op::ICmp(condition), _) if from == Type::I32 && condition.is_equality() && is_label(a) && is_label(b) => {
+        (Op::ICmp(condition), _) if from == Type::I32 && condition.is_equality() && is_tag(a) && is_tag(b) => {
             Some(Cell::known(((a == b) == (condition == IntCond::Eq)).into()))
         }
         (Op::ICmp(condition), 32) => compare(memory, condition, a, b).map(|holds| Cell::known(holds.into())),

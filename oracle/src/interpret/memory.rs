@@ -23,6 +23,8 @@ pub enum Kind {
     Heap,
     Function(Symbol),
     Label(Symbol, Label),
+    /// A label of the entry block, which legal IR compares. No other has its address.
+    Tag,
     Routine(&'static str),
     /// Not an object, but the distance between two: added to an address in `base`, it gives one like `target`.
     Difference {

@@ -180,10 +180,10 @@ impl<'m> Program<'m> {
         };
         object.is_mergeable = data.mergeable && object.kind == Kind::Constant;
         self.addresses.push(object.address);
-        let labels = data.function().into_iter().flat_map(|function| function.labels.keys());
-        self.labels.push(
-            labels.map(|label| memory.define(Kind::Label(symbol, label), 0, Align::BYTE, None).address).collect(),
-        );
+        let labels = data.function().into_iter().flat_map(|function| &function.labels);
+        let kinds =
+            labels.map(|(label, &block)| if block == Block::ENTRY { Kind::Tag } else { Kind::Label(symbol, label) });
+        self.labels.push(kinds.map(|kind| memory.define(kind, 0, Align::BYTE, None).address).collect());
     }
 
     fn label_address(&self, symbol: Symbol, label: Label) -> Cell {

@@ -129,12 +129,12 @@ fn an_address_is_known_only_within_its_alignment_and_relative_to_its_object() {
 }
 
 #[test]
-fn labels_are_told_apart_as_the_words_that_legal_ir_compares() {
+fn two_labels_may_have_one_address() {
     let labels = "indirectbr ptr blockaddress(@f, %one), [label %one, label %two]; one:; br label %two; two:";
     let words = "%a = ptrtoint ptr blockaddress(@f, %one) to i32; %b = ptrtoint ptr blockaddress(@f, %two) to i32";
     let as_words = format!("{labels}; {words}; %r = icmp ne i32 %a, %b");
     let as_pointers = format!("{labels}; %r = icmp ne ptr blockaddress(@f, %one), blockaddress(@f, %two)");
-    results_are(Arch::Arm, "", &[(&as_words, "i1 true"), (&as_pointers, "i1 0x?")]);
+    results_are(Arch::Arm, "", &[(&as_words, "i1 0x?"), (&as_pointers, "i1 0x?")]);
 }
 
 #[test]

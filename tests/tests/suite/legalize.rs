@@ -322,8 +322,7 @@ fn a_tail_call_gets_a_return_of_its_own() -> Result<()> {
 
 #[test]
 fn indirect_jumps_reach_their_labels_whether_or_not_they_share_targets() -> Result<()> {
-    // The interpreter does not say whether two labels differ, so a jump that compares them is held only to the contract.
-    for (second, inputs) in [("label %y, label %x", &[0, 1, 2, 3][..]), ("label %y, label %x, label %end", &[1, 3])] {
+    for second in ["label %y, label %x", "label %y, label %x, label %end"] {
         let text = format!(
             "define i32 @f(i1 %a, i1 %b) {{\nentry:\n%p = select i1 %b, ptr blockaddress(@f, %x), ptr blockaddress(@f, %y)\n\
             br i1 %a, label %one, label %two\none:\nindirectbr ptr %p, [label %x, label %y]\n\
@@ -332,7 +331,7 @@ fn indirect_jumps_reach_their_labels_whether_or_not_they_share_targets() -> Resu
         );
         let module = llvm::read(&text, Some(Arch::Arm))?;
         let (legal, function) = (legalized(&module, &machine(Arch::Arm, 0))?, module.find("f").context("no @f")?);
-        for bits in inputs {
+        for bits in 0..4 {
             let invocation =
                 Invocation { function, arguments: vec![Argument::Bits(bits & 1), Argument::Bits(bits >> 1)] };
             assert_eq!(check_rewrite(&module, &legal, &[invocation], Limits::default()), Verdict::Agreed);

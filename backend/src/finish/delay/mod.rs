@@ -174,6 +174,12 @@ impl Filler {
             Filler::targets(machine, function, block)
                 .chain(Filler::follower(machine, function, place))
                 .for_each(&mut enter);
+            let is_computed = |&last: &InstId| {
+                machine.effects(function, last).any(Effects::JUMP) && destination(function, last).is_none()
+            };
+            if function.code[block].last().is_some_and(is_computed) {
+                function.successors[block].iter().copied().for_each(&mut enter);
+            }
         }
         let labels = function.data.tables.iter().flatten().chain(&function.data.labels);
         labels.copied().chain([Block::ENTRY]).for_each(enter);
