@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use affirm_backend::ir::Arch;
@@ -130,7 +130,7 @@ fn reduction(affirmc: &Path, arch: Arch, work: &Path) -> Result<()> {
     let compiler = r#"--compiler=sed -i 's/= xor /= or /' {in} && "$AFFIRMC" -j1 {in} -o {out}"#;
     let command = |verb: &str| {
         let mut command = Command::new(&affirm);
-        command.env("AFFIRMC", affirmc).args([verb, compiler]).arg(&case);
+        command.env("AFFIRMC", affirmc).args([verb, compiler]).arg(&case).stderr(Stdio::null());
         command
     };
     let mut seconds = Vec::new();
