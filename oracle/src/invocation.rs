@@ -53,7 +53,7 @@ pub struct Invocation {
 /// What one invocation may consume before it counts as inconclusive.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// IR instructions.
+    /// IR instructions. One on a large value or a block of memory counts as several.
     pub fuel: u64,
     /// Bytes of stack and heap.
     pub memory: u32,

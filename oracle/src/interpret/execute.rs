@@ -180,11 +180,23 @@ impl<'a> Run<'a> {
             Op::Unreachable => return Err(Reason::UndefinedBehaviour.because("`unreachable` is reached")),
             Op::Switch | Op::JumpTable(_) | Op::IndirectJump => self.take_edge(step, self.successor(step, args)?),
             _ => {
+                self.spend(self.surcharge(step, step.ty).max(self.surcharge(step, step.from)))?;
                 let cells = self.compute(step, args)?;
                 self.set(step.result, &cells);
             }
         }
         Ok(None)
+    }
+
+    /// The further fuel for working on a large value, in step with the machine code that this takes.
+    fn surcharge(&self, step: &Step, ty: Type) -> u64 {
+        use BinaryOp::{SDiv, SRem, UDiv, URem};
+        let cells = cell_count(self.body().function, ty) as u64;
+        match (ty, step.op) {
+            (Type::Int(65..), Op::Binary(UDiv | SDiv | URem | SRem, _)) => 32 * cells * cells,
+            (Type::Int(65..), _) => cells * cells / 4,
+            _ => cells / 4,
+        }
     }
 
     /// The position among its block's successors of the one that a terminator chooses.
